@@ -15,7 +15,7 @@ function fence(rule: string, find: Fence['find'], put: string, having?: string):
 const ENTRIES = [
   fence(
     'an append needs the same write id',
-    '{ ...sameWrite(entry.bytes), length:',
+    '{ startsWith: stampOf(entry.bytes), length:',
     '{ startsWith: entry.bytes.subarray(0, 4), length:',
     'delete',
   ),
@@ -116,11 +116,7 @@ const LEASES = [
     'delete outage',
   ),
   fence('a read joins only the load whose lease it saw', ' && isSameWrite(lease, flight.lease)', ''),
-  fence(
-    'a read joins only the job for the write that it saw',
-    /\$\{idOf\(entry\.bytes\)\}:(\$\{base\})/,
-    '$1',
-  ),
+  fence('a read joins only the job for the write that it saw', /\$\{writeId\}:(\$\{base\})/, '$1'),
   fence(
     'a read joins no unleased load that began before it',
     'request.began <= running.sequence',

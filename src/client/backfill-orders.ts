@@ -9,7 +9,8 @@ import {
   REPORT_EVERY_MS,
   reportKey,
 } from '../registry/backfill-order.js'
-import { Backfill, type BackfillParts } from './backfill.js'
+import { Backfill } from './backfill.js'
+import type { BackfillParts } from './backfill-visitor.js'
 import { giveUp, takeLease } from './lease.js'
 
 const REPORT_TTL_MS = 60_000

@@ -1,4 +1,4 @@
-import type { Entry } from '../entry/format.js'
+import { type Entry, stampOf } from '../entry/format.js'
 import { isSlotTaken } from '../entry/layers.js'
 import { parseStored } from '../entry/parse.js'
 import { type LayerDraft, withLayers } from '../entry/serialize.js'
@@ -56,7 +56,7 @@ export class Committer {
       // Layers only accrue under one write id, so the length tells whether any came since.
       // But a reader's own layer may be as long as one that another instance stored, and would replace it.
       const when = isExact
-        ? { ...sameWrite(entry.bytes), length: entry.bytes.length }
+        ? { startsWith: stampOf(entry.bytes), length: entry.bytes.length }
         : unchanged(entry.bytes)
       const result = await link.tryWrite({ key, when, action: 'put', bytes, ttl: 'keep' })
       if (!result || result.applied) return result !== undefined

@@ -6,11 +6,12 @@ import { withLayers } from '../entry/serialize.js'
 import { Again, type Answer, type Binding, type Item, type Request } from './binding.js'
 import { freshUntil, staleness } from './expiry.js'
 import { HydrateTask, hydrationError, rejectionFor } from './hydrate-task.js'
+import type { Outcome } from './job.js'
 import { type LoadParts, reloadTask, retagTask } from './load-tasks.js'
 import { nothing } from './misses.js'
 import type { Outcomes } from './outcomes.js'
 import type { Tags } from './tags.js'
-import { type Errand, Worker } from './worker.js'
+import { Worker } from './worker.js'
 
 interface Hydrating {
   readonly task: HydrateTask
@@ -66,7 +67,7 @@ export class Completion {
     item: Item,
     entry: Entry,
     found: Exclude<Resolution, { kind: 'damaged' }>,
-  ): Errand[] | undefined {
+  ): Promise<Outcome>[] | undefined {
     const { settings, version } = this.#binding
     const isUncovered = found.kind === 'value' && settings.tags && !this.#tags.cover(entry, found, item)
     if (found.kind !== 'reload' && !isUncovered) {
@@ -79,6 +80,12 @@ export class Completion {
     }
     const worker = isLoadedAt(entry, version) ? this.#retags : this.#reloads
     return worker && [worker.errand(item, entry)]
+  }
+
+  withdrawErrands(): void {
+    for (const { worker } of this.#hydrators.values()) worker.withdrawErrands()
+    this.#reloads?.withdrawErrands()
+    this.#retags?.withdrawErrands()
   }
 
   /** Waits for fields. The read then goes on from the entry with their layers. */

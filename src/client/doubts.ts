@@ -50,6 +50,10 @@ export class Doubts {
     return this.#settle(key).then((isSettled) => (isSettled ? this.link.read(key) : undefined))
   }
 
+  readAll(keys: readonly string[]): Promise<Seen[]> {
+    return this.#keys.size === 0 ? this.link.readAll(keys) : Promise.all(keys.map((key) => this.read(key)))
+  }
+
   /** The rest of the fleet still trusts these keys, so they are not left until this process reads them. */
   async settleAll(): Promise<void> {
     if (this.link.isAvailable) await Promise.all([...this.#keys.keys()].map((key) => this.#settle(key)))

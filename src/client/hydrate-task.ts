@@ -11,11 +11,11 @@ import type { Slot } from '../origin/worklist.js'
 import { Misfit } from '../shape/conform.js'
 import type { Binding } from './binding.js'
 import type { Committer } from './committer.js'
+import { callerOf, type Job, type Outcome, type ReadyJob, type Task } from './job.js'
 import { asMap, byKeyText } from './loader.js'
 import type { CallContext } from './options.js'
 import { callOrigin } from './origin-call.js'
 import type { HydratorSettings } from './settings.js'
-import { callerOf, type Job, type Outcome, type ReadyJob, type Task } from './worker.js'
 
 /** One place where the field is wanted, as a hydrator is told of it. */
 interface Wanted {
@@ -76,14 +76,10 @@ export class HydrateTask implements Task {
     if (calls.length === 0) slot?.release(false)
 
     let next = 0
-    return places.map(async ({ sites }, at) => {
+    return places.map(({ sites }, at) => {
       const first = next
       next += sites.length
-      const values: unknown[] = []
-      for (let it = first; it < first + sites.length; it++) {
-        values.push((await calls[Math.floor(it / this.batchSize)])?.[it % this.batchSize])
-      }
-      return this.#store(jobs[at] as ReadyJob, sites, values)
+      return this.#store(jobs[at] as ReadyJob, sites, calls, first)
     })
   }
 
@@ -172,12 +168,18 @@ export class HydrateTask implements Task {
     })
   }
 
+  /** The job's sites are those from `first` on, among all that the calls were made for. */
   async #store(
     { job, entry, isExact }: ReadyJob,
     sites: Places['sites'],
-    fetched: readonly unknown[],
+    calls: readonly Promise<unknown[]>[],
+    first: number,
   ): Promise<Outcome> {
     if (sites.length === 0) return { kind: 'moved' }
+    const fetched = new Array<unknown>(sites.length)
+    for (let at = first; at < first + sites.length; at++) {
+      fetched[at - first] = (await calls[Math.floor(at / this.batchSize)])?.[at % this.batchSize]
+    }
     if (fetched.includes(DROPPED)) return { kind: 'dropped', reason: this.origin.refusal ?? 'store' }
     if (fetched.includes(OMITTED)) throw new ValueError('`fetchMany` left it out.')
     const values = conformSites(sites, fetched)

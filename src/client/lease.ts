@@ -1,5 +1,5 @@
 import { LOAD_LEASE_HEAD, STAMP_BYTES, stampOf } from '../entry/format.js'
-import type { Condition, WriteResult } from '../store/store.js'
+import type { Condition, Write, WriteResult } from '../store/store.js'
 import type { Runtime } from './runtime.js'
 
 /** True while the key holds this entry, with any layers appended since, or this lease. */
@@ -13,7 +13,15 @@ export function unchanged(seen: Buffer | null): Condition {
 }
 
 export function takeLease(runtime: Runtime, key: string, when: Condition): Promise<WriteResult | undefined> {
-  return runtime.link.tryWrite({ key, when, action: 'mint', bytes: LOAD_LEASE_HEAD, ttl: runtime.leaseMs })
+  return runtime.link.tryWrite(minting(runtime, key, when))
+}
+
+export function takeLocks(runtime: Runtime, keys: readonly string[]): Promise<(WriteResult | undefined)[]> {
+  return runtime.link.tryWriteAll(keys.map((key) => minting(runtime, key, 'absent')))
+}
+
+function minting({ leaseMs }: Runtime, key: string, when: Condition): Write {
+  return { key, when, action: 'mint', bytes: LOAD_LEASE_HEAD, ttl: leaseMs }
 }
 
 export function giveUp({ link }: Runtime, key: string, lease: Buffer): Promise<unknown> {

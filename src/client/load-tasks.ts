@@ -5,9 +5,9 @@ import { isLoadedAt } from '../entry/resolve.js'
 import type { Binding } from './binding.js'
 import type { Committed, Committer } from './committer.js'
 import type { Composer } from './composer.js'
+import { callerOf, type ReadyJob, type Task } from './job.js'
 import { type Loaded, type Loader, MAX_KEYS_PER_LOAD } from './loader.js'
 import { MAX_TAGS, namesOn, type Tags } from './tags.js'
-import { callerOf, type ReadyJob, type Task } from './worker.js'
 
 export interface LoadParts {
   readonly binding: Binding

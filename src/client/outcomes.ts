@@ -1,8 +1,8 @@
 import { Again, type Answer, type Binding, type Request } from './binding.js'
+import type { Outcome } from './job.js'
 import type { Loader } from './loader.js'
 import type { Misses } from './misses.js'
 import type { Watcher } from './watcher.js'
-import type { Outcome } from './worker.js'
 
 /** Takes a read onward from a job that it waited for. */
 export class Outcomes {

@@ -2,12 +2,13 @@ import type { Cancel } from '../base/clock.js'
 import type { Entry } from '../entry/format.js'
 import type { OldKeys } from './adopt/old-keys.js'
 import { Again, type Answer, type Binding, type Item, type Request } from './binding.js'
+import type { Task } from './job.js'
 import { isSameWrite } from './lease.js'
 import { type LoadParts, refreshTask } from './load-tasks.js'
 import { nothing } from './misses.js'
 import type { Outcomes } from './outcomes.js'
 import type { Tags } from './tags.js'
-import { type Task, Worker } from './worker.js'
+import { Worker } from './worker.js'
 
 const TOO_SLOW = Symbol('too slow')
 

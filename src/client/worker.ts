@@ -1,77 +1,18 @@
 import { LRUCache } from 'lru-cache'
-import { type Deferred, deferred } from '../base/deferred.js'
-import { ClosedError, type StillwarmError } from '../base/errors.js'
-import { type Entry, idOf, stampOf } from '../entry/format.js'
-import { parseStored } from '../entry/parse.js'
-import type { LayerDraft } from '../entry/serialize.js'
+import { deferred } from '../base/deferred.js'
+import { ClosedError } from '../base/errors.js'
+import { type Entry, idOf } from '../entry/format.js'
 import { Backoff } from '../origin/backoff.js'
-import type { Origin } from '../origin/origin.js'
 import { type DropReason, type JobQueue, MAX_QUEUED_JOBS, type Slot, Worklist } from '../origin/worklist.js'
 import type { Binding, Item, Request } from './binding.js'
-import type { Committed } from './committer.js'
-import { giveUp, isSameWrite, takeLease } from './lease.js'
+import { isFailure, type Job, type Outcome, type Task } from './job.js'
+import { JobBatch } from './job-batch.js'
 import { RefreshQueue } from './refresh-queue.js'
-
-export type Outcome =
-  /** A field was fetched. The layer serves those who waited, whether or not the store took it. */
-  | { readonly kind: 'filled'; readonly layer: LayerDraft; readonly isStored: boolean }
-  | ({ readonly kind: 'loaded' } & Committed)
-  /** The entry has changed, or someone else has done the work. */
-  | { readonly kind: 'moved' }
-  /** Another instance is doing the work, under this lock. */
-  | { readonly kind: 'busy'; readonly key: string; readonly lock: Buffer }
-  | { readonly kind: 'dropped'; readonly reason: DropReason }
-  | { readonly kind: 'failed'; readonly error: unknown }
-
-/** One piece of work on one write of one item. */
-export interface Job {
-  readonly id: string
-  readonly item: Item
-  /** The layer that the work builds on, if it builds on one. */
-  readonly base: number
-  /** The entry's stamp. A queued background job does not keep the entry itself alive. */
-  readonly stamp: Buffer
-  /** How long the stored entry was when it was seen to need the work, if that is known. */
-  readonly length: number | undefined
-  /** Set once a caller waits for the job. */
-  waiter: { readonly seen: Entry; readonly context: unknown; readonly insists: boolean } | undefined
-  outcome: Deferred<Outcome> | undefined
-  isRunning: boolean
-  readonly end: () => void
-}
-
-/** A background job whose end somebody wants to know. */
-export interface Errand {
-  readonly outcome: Promise<Outcome>
-  /** Drops the job, unless it has begun or a caller waits for it. */
-  readonly withdraw: () => void
-}
-
-export interface ReadyJob {
-  readonly job: Job
-  readonly entry: Entry
-  /** The entry was just read from the store. If not, it is the one that the waiting caller went by. */
-  readonly isExact: boolean
-}
-
-/** A kind of work on entries that exist: hydrating a field, reloading, refreshing. */
-export interface Task {
-  /** Tells its locks from those of other tasks, across the fleet. */
-  readonly name: string
-  /** With none, the work is not a shape change's doing, and runs without a budget. */
-  readonly origin: Origin | undefined
-  readonly batchSize: number
-  isNeeded(entry: Entry, job: Job): boolean
-  /** Makes the call, stores the results, and sees that the slot is released. */
-  perform(jobs: readonly ReadyJob[], slot: Slot | undefined): Promise<Outcome>[]
-  /** A failure that nobody waited for, as the error event carries it. */
-  describe(error: unknown): StillwarmError
-}
 
 /** After this many waits for others in vain, a caller has the work done on the entry that it saw. */
 const MAX_DETOURS = 3
 
-/** Runs a task once for each entry across the fleet: take a slot, lock, recheck the entry, call. */
+/** Queues a task's jobs for their slots, one job for each write of an item however many ask for it. */
 export class Worker {
   readonly #jobs = new Map<string, Job>()
   readonly #queue: JobQueue<Job>
@@ -97,7 +38,8 @@ export class Worker {
 
   /** Has the work done in the background, if there is room. Gives the job, or why there is none. */
   offer(item: Item, entry: Entry, base = 0, length?: number): Job | DropReason {
-    const id = this.#idOf(item, entry, base)
+    const writeId = idOf(entry.bytes)
+    const id = jobId(item, writeId, base)
     const known = this.#jobs.get(id)
     if (known) {
       this.#queue.promote(known)
@@ -108,29 +50,32 @@ export class Worker {
       this.#countDrop(refusal)
       return refusal
     }
-    const job = this.#add(id, item, entry, base, length)
+    const job = this.#add(id, item, writeId, base, length)
     this.#queue.offer(job)
     return job
   }
 
-  /** For an entry exactly as the store gave it. */
-  errand(item: Item, entry: Entry, base = 0): Errand {
+  /** Like `offer`, for an entry exactly as the store gave it, and says how the work ended. */
+  errand(item: Item, entry: Entry, base = 0): Promise<Outcome> {
     const job = this.offer(item, entry, base, entry.bytes.length)
-    if (typeof job === 'string')
-      return { outcome: Promise.resolve({ kind: 'dropped', reason: job }), withdraw() {} }
-    const withdraw = (): void => {
-      if (this.#queue.withdraw(job)) this.#finish(job, { kind: 'dropped', reason: 'closed' })
+    return typeof job === 'string' ? Promise.resolve({ kind: 'dropped', reason: job }) : this.#outcomeOf(job)
+  }
+
+  /** Drops the errands that have not begun, and that no caller waits for. */
+  withdrawErrands(): void {
+    for (const job of this.#jobs.values()) {
+      if (job.outcome && this.#queue.withdraw(job)) this.#finish(job, { kind: 'dropped', reason: 'closed' })
     }
-    return { outcome: this.#outcomeOf(job), withdraw }
   }
 
   /** Has the work done ahead of background work, and says how it ended. */
   wait(request: Request, entry: Entry, base = 0): Promise<Outcome> {
     const { item, context } = request
     const insists = request.detours >= MAX_DETOURS
+    const writeId = idOf(entry.bytes)
     // The id holds the write id, so this joins only work on the entry that the caller has just seen.
-    const id = this.#idOf(item, entry, base) + (insists ? '!' : '')
-    const job = this.#jobs.get(id) ?? this.#add(id, item, entry, base)
+    const id = jobId(item, writeId, base) + (insists ? '!' : '')
+    const job = this.#jobs.get(id) ?? this.#add(id, item, writeId, base)
     const outcome = this.#outcomeOf(job)
     job.waiter ??= { seen: entry, context, insists }
     if (!job.isRunning) this.#queue.hurry(job)
@@ -143,17 +88,12 @@ export class Worker {
     return job.outcome.promise
   }
 
-  #idOf(item: Item, entry: Entry, base: number): string {
-    return `${idOf(entry.bytes)}:${base}:${item.storeKey}:`
-  }
-
-  #add(id: string, item: Item, entry: Entry, base: number, length?: number): Job {
-    const stamp = Buffer.from(stampOf(entry.bytes))
+  #add(id: string, item: Item, writeId: string, base: number, length?: number): Job {
     const job = {
       id,
       item,
       base,
-      stamp,
+      writeId,
       length,
       waiter: undefined,
       outcome: undefined,
@@ -171,59 +111,15 @@ export class Worker {
     return this.#jobs.size >= MAX_QUEUED_JOBS ? 'full' : this.#queue.refusal
   }
 
-  async #run(jobs: readonly Job[], slot: Slot | undefined): Promise<void> {
+  #run(jobs: readonly Job[], slot: Slot | undefined): Promise<void> {
     for (const job of jobs) job.isRunning = true
-    const unlocks = new Map<Job, () => Promise<unknown>>()
-    const settle = async (job: Job, outcome: Outcome): Promise<void> => {
-      const unlocked = unlocks.get(job)?.()
-      const end = this.binding.runtime.background.hold()
-      this.#finish(job, outcome)
-      await unlocked
-      end()
-    }
-
-    const prepared = await Promise.all(jobs.map((job) => this.#prepare(job, unlocks).catch(failure)))
-    const ready: ReadyJob[] = []
-    for (const [at, job] of jobs.entries()) {
-      const state = prepared[at] as Entry | Outcome
-      if ('type' in state) ready.push({ job, entry: state, isExact: state !== job.waiter?.seen })
-      else settle(job, state)
-    }
-    if (ready.length === 0) return slot?.release(false)
-    const outcomes = this.task.perform(ready, slot)
-    await Promise.all(
-      ready.map(async ({ job }, at) => settle(job, await (outcomes[at] as Promise<Outcome>).catch(failure))),
-    )
-  }
-
-  /** The entry to work on, or why there is no work. */
-  async #prepare(job: Job, unlocks: Map<Job, () => Promise<unknown>>): Promise<Entry | Outcome> {
-    const { runtime } = this.binding
-    if (job.waiter?.insists) return job.waiter.seen
-    const key = runtime.keyspace.lock(`${this.task.name}:${job.id}`)
-    const locking = await takeLease(runtime, key, 'absent')
-    // Locks only save duplicate work, so a caller does not go without an answer for want of one.
-    if (!locking?.current) return job.waiter?.seen ?? { kind: 'dropped', reason: 'store' }
-    const lock = locking.current
-    if (!locking.applied) return { kind: 'busy', key, lock }
-    const stopRenewing = runtime.renewals.keepAlive(key, lock)
-    unlocks.set(job, () => {
-      stopRenewing()
-      return giveUp(runtime, key, lock)
-    })
-
-    const seen = await runtime.doubts.read(job.item.storeKey)
-    if (seen === undefined) return job.waiter?.seen ?? { kind: 'dropped', reason: 'store' }
-    const stored = isSameWrite(seen, job.stamp) ? parseStored(seen as Buffer) : undefined
-    if (stored?.type !== 'entry') return { kind: 'moved' }
-    const entry = await this.binding.unpacker.open(stored)
-    return entry.bytes.length === job.length || this.task.isNeeded(entry, job) ? entry : { kind: 'moved' }
+    return new JobBatch(this.binding, this.task, jobs, (job, outcome) => this.#finish(job, outcome)).run(slot)
   }
 
   #finish(job: Job, outcome: Outcome): void {
     const { events, clock } = this.binding.runtime
     this.#jobs.delete(job.id)
-    if (outcome.kind === 'failed' || ('isStored' in outcome && !outcome.isStored)) {
+    if (isFailure(outcome)) {
       this.#troubled ??= new LRUCache({ max: MAX_QUEUED_JOBS })
       const backoff = this.#troubled.get(job.id) ?? new Backoff(1)
       backoff.failed(clock.now())
@@ -243,15 +139,6 @@ export class Worker {
   }
 }
 
-function failure(error: unknown): Outcome {
-  return { kind: 'failed', error }
-}
-
-/** What the call for a batch needs to know of its jobs. They share one context, or have none. */
-export function callerOf(jobs: readonly ReadyJob[]): { context: unknown; isBackground: () => boolean } {
-  const contexts = new Set(jobs.map(({ job }) => job.waiter?.context))
-  return {
-    context: contexts.size === 1 ? [...contexts][0] : undefined,
-    isBackground: () => jobs.every(({ job }) => !job.waiter),
-  }
+function jobId({ storeKey }: Item, writeId: string, base: number): string {
+  return `${writeId}:${base}:${storeKey}:`
 }

@@ -1,5 +1,6 @@
 import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
+import { Gathering, Place } from './gathering.js'
 import { type Command, failAll, Line, type LineOptions } from './line.js'
 import type { Store, Write, WriteResult } from './store.js'
 
@@ -17,20 +18,26 @@ const RESOLVED = Promise.resolve()
 
 interface QueuedRead {
   readonly key: string
+  readonly reply: { resolve(seen: Seen): void }
+}
+
+interface SharedRead extends QueuedRead {
   readonly reply: Deferred<Seen>
 }
 
 interface QueuedWrite {
   readonly key: string
   readonly write: Write
-  resolve(result: WriteResult): void
-  fail(error: StoreError | undefined): void
+  readonly reply: { resolve(result: WriteResult | undefined): void }
+  /** With none, a failure resolves to `undefined`. */
+  readonly reject: ((error: StoreError) => void) | undefined
 }
 
 /** One client's way to its store: commands are batched for each turn of the event loop, and none waits for ever. */
 export class StoreLink {
   // Reads are shared only until they are sent. One already sent may predate a delete that has resolved.
-  #reads = new Map<string, QueuedRead>()
+  #reads = new Map<string, SharedRead>()
+  readonly #bulkReads: QueuedRead[] = []
   readonly #writes: QueuedWrite[] = []
   #scheduled = false
   #loneFlushes = 0
@@ -55,6 +62,10 @@ export class StoreLink {
     return [...this.#lines.values()].some((line) => line.isCutOff)
   }
 
+  get #queued(): number {
+    return this.#reads.size + this.#bulkReads.length + this.#writes.length
+  }
+
   get #isIdle(): boolean {
     for (const line of this.#lines.values()) if (!line.isIdle) return false
     return true
@@ -71,14 +82,35 @@ export class StoreLink {
     return queued.reply.promise
   }
 
+  /** Like `read` for each key. */
+  readAll(keys: readonly string[]): Promise<Seen[]> {
+    const gathering = new Gathering<Buffer | null>(keys.length)
+    for (let at = 0; at < keys.length; at++) {
+      this.#bulkReads.push({ key: keys[at] as string, reply: new Place(gathering, at) })
+    }
+    if (keys.length > 0) this.#schedule()
+    return gathering.answers
+  }
+
   /** Writes reach the store in the order of the calls. Rejects with a `StoreError`. */
   write(write: Write): Promise<WriteResult> {
-    return this.#enqueue(write, false)
+    const reply = deferred<WriteResult>()
+    this.#enqueue(write, reply, reply.reject)
+    return reply.promise
   }
 
   /** Like `write`, for one that can be done without: gives `undefined` if the store did not answer. */
   tryWrite(write: Write): Promise<WriteResult | undefined> {
-    return this.#enqueue(write, true)
+    const reply = deferred<WriteResult | undefined>()
+    this.#enqueue(write, reply)
+    return reply.promise
+  }
+
+  /** Like `tryWrite` for each. */
+  tryWriteAll(writes: readonly Write[]): Promise<(WriteResult | undefined)[]> {
+    const gathering = new Gathering<WriteResult>(writes.length)
+    for (let at = 0; at < writes.length; at++) this.#enqueue(writes[at] as Write, new Place(gathering, at))
+    return gathering.answers
   }
 
   /** Runs any other operation under the same deadline and breaker. Rejects with a `StoreError`. */
@@ -90,7 +122,7 @@ export class StoreLink {
 
   /** Resolves once everything asked for so far has been answered, or given up on. */
   async settled(): Promise<void> {
-    while (this.#reads.size + this.#writes.length > 0) this.#flush()
+    while (this.#queued > 0) this.#flush()
     await Promise.all([...this.#lines.values()].map((line) => line.settled()))
   }
 
@@ -101,12 +133,9 @@ export class StoreLink {
     for (const line of this.#lines.values()) line.close()
   }
 
-  #enqueue(write: Write, isOptional: boolean): Promise<WriteResult> {
+  #enqueue(write: Write, reply: QueuedWrite['reply'], reject?: QueuedWrite['reject']): void {
     this.#schedule()
-    return new Promise((resolve, reject) => {
-      const fail = isOptional ? () => resolve(undefined as never) : reject
-      this.#writes.push({ key: write.key, write, resolve, fail })
-    })
+    this.#writes.push({ key: write.key, write, reply, reject })
   }
 
   #schedule(): void {
@@ -121,10 +150,10 @@ export class StoreLink {
 
   readonly #flushScheduled = (): void => {
     this.#scheduled = false
-    const isLone = this.#reads.size + this.#writes.length === 1 && this.#isIdle
+    const isLone = this.#queued === 1 && this.#isIdle
     this.#loneFlushes = isLone ? this.#loneFlushes + 1 : 0
     this.#flush()
-    if (this.#reads.size + this.#writes.length > 0) this.#schedule()
+    if (this.#queued > 0) this.#schedule()
   }
 
   #flush(): void {
@@ -141,7 +170,7 @@ export class StoreLink {
     for (const queued of this.#reads.values()) if (taken.push(queued) === KEYS_PER_TURN) break
     if (taken.length === this.#reads.size) this.#reads = new Map()
     else for (const { key } of taken) this.#reads.delete(key)
-    return taken
+    return this.#bulkReads.length > 0 ? taken.concat(this.#bulkReads.splice(0, KEYS_PER_TURN)) : taken
   }
 
   #split<T extends { readonly key: string }>(queued: readonly T[]): T[][] {
@@ -179,14 +208,15 @@ export class StoreLink {
         for (let at = 0; at < batch.length; at++) {
           const queued = batch[at] as QueuedWrite
           const result = results[at] as WriteResult
-          if (result.full) noRoom ??= new StoreError('The store has no room for a write.')
-          if (result.full) queued.fail(noRoom)
-          else queued.resolve(result)
+          if (result.full) {
+            noRoom ??= new StoreError('The store has no room for a write.')
+            failWrite(queued, noRoom)
+          } else queued.reply.resolve(result)
         }
         if (noRoom) this.options.onError(noRoom)
       },
       fail(error) {
-        for (const queued of batch) queued.fail(error)
+        for (const queued of batch) failWrite(queued, error)
       },
     }
   }
@@ -210,4 +240,9 @@ export class StoreLink {
     this.#lines.set(shard, line)
     return line
   }
+}
+
+function failWrite({ reply, reject }: QueuedWrite, error: StoreError): void {
+  if (reject) reject(error)
+  else reply.resolve(undefined)
 }

@@ -37,14 +37,22 @@ export class Visitor {
   readonly prefix: string
   /** Filling a field can reveal another below it. */
   readonly #hasNestedFields: boolean
-  #lastSuccess: number
+  /** When work was first turned away by a failing origin or store, if nothing has been stored since. */
+  #troubledSince: number | undefined
+  #isGathering = true
   #isStopped = false
 
   constructor(private readonly parts: BackfillParts) {
     const { runtime, version } = parts.binding
     this.prefix = runtime.keyspace.items(version.contract)
     this.#hasNestedFields = version.open.some((field) => !field.topLevel)
-    this.#lastSuccess = runtime.clock.now()
+  }
+
+  /** How many entries it takes to fill the widest pool, with a call of each kind ready and another being gathered. */
+  get appetite(): number {
+    const { workers } = this.parts.completion
+    const spare = workers.reduce((sum, { errandsPerCall }) => sum + 2 * errandsPerCall, 0)
+    return Math.max(0, ...workers.map(({ errandsAtOnce }) => errandsAtOnce)) + spare
   }
 
   /** Looking is apart from waiting, so that neither the entry nor its value is kept alive through a wait. */
@@ -52,13 +60,22 @@ export class Visitor {
     return this.#complete(storeKey, this.#look(storeKey, seen))
   }
 
+  /** No more entries are coming, so calls are made however few they serve. */
+  stopGathering(): void {
+    this.#isGathering = false
+    this.#releaseErrands()
+  }
+
   stop(): void {
     this.#isStopped = true
-    this.parts.completion.withdrawErrands()
+    for (const worker of this.parts.completion.workers) worker.withdrawErrands()
+  }
+
+  #releaseErrands(): void {
+    for (const worker of this.parts.completion.workers) worker.releaseErrands()
   }
 
   async #complete(storeKey: string, first: Promise<Look>): Promise<Verdict> {
-    const { clock } = this.parts.binding.runtime
     let hasFetched = false
     let look = await first
     for (let looks = 1; typeof look !== 'string'; looks++) {
@@ -68,7 +85,7 @@ export class Visitor {
       const outcomes: Outcome[] = []
       for (const errand of errands) outcomes.push(await errand)
       if (outcomes.some(isStored)) {
-        this.#lastSuccess = clock.now()
+        this.#troubledSince = undefined
         hasFetched = true
       }
       if (outcomes.some(isFailure)) return 'failed'
@@ -99,6 +116,7 @@ export class Visitor {
     const found = resolve(entry, binding.version)
     if (found.kind === 'damaged') return 'skipped'
     const errands = this.#isStopped ? undefined : completion.errandsFor(item, entry, found)
+    if (!this.#isGathering) this.#releaseErrands()
     return errands ? { errands, isLast: found.kind === 'value' && !this.#hasNestedFields } : 'failed'
   }
 
@@ -117,9 +135,10 @@ export class Visitor {
       if (outcome.kind === 'busy') {
         await this.parts.watcher.outlast(outcome.key, outcome.lock, settings.timeout + runtime.leaseMs)
       } else if (outcome.kind === 'dropped') {
-        // Only a failing origin or store wears out its patience.
-        if (outcome.reason !== 'backoff' && outcome.reason !== 'store') this.#lastSuccess = clock.now()
-        if (clock.now() - this.#lastSuccess > PATIENCE_MS) return false
+        if (outcome.reason === 'backoff' || outcome.reason === 'store') {
+          this.#troubledSince ??= clock.now()
+          if (clock.now() - this.#troubledSince > PATIENCE_MS) return false
+        }
         await sleep(clock, RETRY_MS)
       }
     }

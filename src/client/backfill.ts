@@ -12,10 +12,8 @@ export interface BackfillOptions {
 }
 
 const KEYS_PER_SCAN = 1000
-/** Entries in hand at once: enough to fill a default pool of bulk calls, and all that memory ever holds. */
-const WINDOW = 1500
+/** Entries are read this many at a time. */
 const WAVE = 200
-const SLOW_WAVE_MS = 50
 
 /**
  * One walk over a cache, with a bounded number of entries in hand. It keeps no place in the store: after
@@ -46,16 +44,8 @@ export class Backfill {
     onClose.add(onClosing)
     try {
       await this.parts.adopter?.adoptAll(() => this.#untilInHand(0))
-      const keys: string[] = []
-      for (let next: Promise<ScanPage> | undefined = this.#scan(undefined); next; ) {
-        const page: ScanPage = await next
-        next = page.cursor === undefined ? undefined : this.#scan(page.cursor)
-        keys.push(...page.keys)
-        while (keys.length >= (next ? WAVE : 1)) {
-          await this.#untilRoomForWave()
-          this.#takeWave(keys.splice(0, WAVE))
-        }
-      }
+      await this.#walk()
+      this.#visitor.stopGathering()
       await this.#untilInHand(0)
       return { ...this.#counts }
     } catch (error) {
@@ -67,6 +57,23 @@ export class Backfill {
     }
   }
 
+  /** Resolves once the last entry has been looked at. */
+  async #walk(): Promise<void> {
+    const keys: string[] = []
+    let lastWave: Promise<void> | undefined
+    for (let next: Promise<ScanPage> | undefined = this.#scan(undefined); next; ) {
+      const page: ScanPage = await next
+      if (this.#stopped) throw this.#stopped.reason
+      next = page.cursor === undefined ? undefined : this.#scan(page.cursor)
+      keys.push(...page.keys)
+      while (keys.length >= (next ? WAVE : 1)) {
+        await this.#untilInHand(this.#visitor.appetite + WAVE)
+        lastWave = this.#takeWave(keys.splice(0, WAVE))
+      }
+    }
+    await lastWave
+  }
+
   /** Asked for a page ahead, so that the walk does not stand still for it. */
   #scan(cursor: string | undefined): Promise<ScanPage> {
     const { link } = this.parts.binding.runtime
@@ -74,15 +81,6 @@ export class Backfill {
     // A walk that stops never awaits its next page.
     page.catch(() => {})
     return page
-  }
-
-  /** Few entries in hand are far cheaper for the collector, so more are taken only while the origin is what is slow. */
-  async #untilRoomForWave(): Promise<void> {
-    const cancel = this.parts.binding.runtime.clock.after(SLOW_WAVE_MS, () => {
-      this.#most = WINDOW
-      this.#room?.resolve()
-    })
-    await this.#untilInHand(WAVE).finally(cancel)
   }
 
   async #untilInHand(most: number): Promise<void> {

@@ -21,6 +21,7 @@ interface Hydrating {
 
 /** Gets an older entry what this version lacks, under the budget: fields from their hydrators, or a reload. */
 export class Completion {
+  readonly workers: readonly Worker[]
   readonly #binding: Binding
   readonly #tags: Tags
   readonly #hydrators = new Map<HydratedField, Hydrating>()
@@ -42,9 +43,11 @@ export class Completion {
         probability: hydrator.probability,
       })
     }
-    if (!binding.settings.canLoad) return
-    this.#reloads = new Worker(binding, reloadTask(parts))
-    if (binding.settings.tags) this.#retags = new Worker(binding, retagTask(parts))
+    const { canLoad, tags } = binding.settings
+    if (canLoad) this.#reloads = new Worker(binding, reloadTask(parts))
+    if (canLoad && tags) this.#retags = new Worker(binding, retagTask(parts))
+    const hydrating = [...this.#hydrators.values()].map(({ worker }) => worker)
+    this.workers = [...hydrating, this.#reloads, this.#retags].filter((it) => it !== undefined)
   }
 
   /** Offers background jobs for an entry's pending fields, and returns at once. */
@@ -80,12 +83,6 @@ export class Completion {
     }
     const worker = isLoadedAt(entry, version) ? this.#retags : this.#reloads
     return worker && [worker.errand(item, entry)]
-  }
-
-  withdrawErrands(): void {
-    for (const { worker } of this.#hydrators.values()) worker.withdrawErrands()
-    this.#reloads?.withdrawErrands()
-    this.#retags?.withdrawErrands()
   }
 
   /** Waits for fields. The read then goes on from the entry with their layers. */

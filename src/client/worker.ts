@@ -5,6 +5,7 @@ import { type Entry, idOf } from '../entry/format.js'
 import { Backoff } from '../origin/backoff.js'
 import { type DropReason, type JobQueue, MAX_QUEUED_JOBS, type Slot, Worklist } from '../origin/worklist.js'
 import type { Binding, Item, Request } from './binding.js'
+import { Errands, errandsPerCall, usableSlots } from './errands.js'
 import { isFailure, type Job, type Outcome, type Task } from './job.js'
 import { JobBatch } from './job-batch.js'
 import { RefreshQueue } from './refresh-queue.js'
@@ -16,6 +17,7 @@ const MAX_DETOURS = 3
 export class Worker {
   readonly #jobs = new Map<string, Job>()
   readonly #queue: JobQueue<Job>
+  readonly #errands: Errands
   /** Entries that keep failing, so that one bad key cannot keep a sound origin busy. */
   #troubled: LRUCache<string, Backoff> | undefined
 
@@ -27,44 +29,67 @@ export class Worker {
       batchSize: task.batchSize,
       groupOf: (job: Job) => job.waiter?.context,
       run: (jobs: Job[], slot?: Slot) => this.#run(jobs, slot),
-      drop: (job: Job, reason: DropReason) => {
-        this.#countDrop(reason)
-        this.#finish(job, { kind: 'dropped', reason })
-      },
+      drop: (job: Job, reason: DropReason) => this.#drop(job, reason),
       reject: (job: Job, error: Error) => this.#finish(job, { kind: 'failed', error }),
     }
     this.#queue = task.origin ? new Worklist(task.origin, handler) : new RefreshQueue(binding, handler)
+    this.#errands = new Errands(this.#queue, binding.runtime.clock, this.errandsPerCall)
   }
 
-  /** Has the work done in the background, if there is room. Gives the job, or why there is none. */
-  offer(item: Item, entry: Entry, base = 0, length?: number): Job | DropReason {
+  /** How many errands are gathered for one call. */
+  get errandsPerCall(): number {
+    return errandsPerCall(this.task.batchSize)
+  }
+
+  /** How many errands it takes to keep every slot of the origin busy. */
+  get errandsAtOnce(): number {
+    const { origin, batchSize } = this.task
+    const slots = Math.max(origin?.limits.concurrency ?? 1, origin?.budget.grant?.concurrency ?? 1)
+    return usableSlots(slots, batchSize) * this.errandsPerCall
+  }
+
+  /** Has the work done in the background, if there is room. */
+  offer(item: Item, entry: Entry, base = 0): void {
     const writeId = idOf(entry.bytes)
     const id = jobId(item, writeId, base)
     const known = this.#jobs.get(id)
     if (known) {
+      if (this.#errands.remove(known)) this.#queue.offer(known)
       this.#queue.promote(known)
-      return known
+      return
     }
     const refusal = this.#refusal(id)
-    if (refusal) {
-      this.#countDrop(refusal)
-      return refusal
-    }
-    const job = this.#add(id, item, writeId, base, length)
-    this.#queue.offer(job)
-    return job
+    if (refusal) this.#countDrop(refusal)
+    else this.#queue.offer(this.#add(id, item, writeId, base))
   }
 
-  /** Like `offer`, for an entry exactly as the store gave it, and says how the work ended. */
+  /** A backfill's job, for an entry exactly as the store gave it. It may be held until `releaseErrands`. */
   errand(item: Item, entry: Entry, base = 0): Promise<Outcome> {
-    const job = this.offer(item, entry, base, entry.bytes.length)
-    return typeof job === 'string' ? Promise.resolve({ kind: 'dropped', reason: job }) : this.#outcomeOf(job)
+    const writeId = idOf(entry.bytes)
+    const id = jobId(item, writeId, base)
+    const known = this.#jobs.get(id)
+    if (known) return this.#outcomeOf(known)
+    const reason = this.#refusal(id)
+    if (reason && reason !== 'paused') {
+      this.#countDrop(reason)
+      return Promise.resolve({ kind: 'dropped', reason })
+    }
+    const job = this.#add(id, item, writeId, base, entry.bytes.length)
+    const outcome = this.#outcomeOf(job)
+    this.#errands.add(job)
+    return outcome
+  }
+
+  releaseErrands(): void {
+    this.#errands.release()
   }
 
   /** Drops the errands that have not begun, and that no caller waits for. */
   withdrawErrands(): void {
     for (const job of this.#jobs.values()) {
-      if (job.outcome && this.#queue.withdraw(job)) this.#finish(job, { kind: 'dropped', reason: 'closed' })
+      if (job.outcome && (this.#errands.remove(job) || this.#queue.withdraw(job))) {
+        this.#finish(job, { kind: 'dropped', reason: 'closed' })
+      }
     }
   }
 
@@ -78,6 +103,7 @@ export class Worker {
     const job = this.#jobs.get(id) ?? this.#add(id, item, writeId, base)
     const outcome = this.#outcomeOf(job)
     job.waiter ??= { seen: entry, context, insists }
+    this.#errands.remove(job)
     if (!job.isRunning) this.#queue.hurry(job)
     return outcome
   }
@@ -130,6 +156,14 @@ export class Worker {
     }
     job.outcome?.resolve(outcome)
     job.end()
+  }
+
+  #drop(job: Job, reason: DropReason): void {
+    if (job.outcome && reason === 'paused') this.#errands.keep(job)
+    else {
+      this.#countDrop(reason)
+      this.#finish(job, { kind: 'dropped', reason })
+    }
   }
 
   #countDrop(reason: DropReason): void {

@@ -65,6 +65,20 @@ test('plan runs the real steps, names what fails, gates a deploy and writes noth
   expect(await changesOf(...cluster.nodes)).toEqual(before)
 })
 
+test('plan counts the calls that a backfill then makes, when only some entries are old', async () => {
+  const counted = CACHE.replace('=> new Map(', "=> (console.error('call'), new Map(").replace(
+    "'pro']))",
+    "'pro'])))",
+  )
+  const app = fleet(cluster.url, { 'user.contract.ts': user(V1, V2, V3), 'cache.ts': counted })
+  const [old, next] = await Promise.all([app.old(), app.next()])
+  await old.fill(ids(420))
+  await next.cache.setMany(ids(2000, 420).map((name) => [name, { name, roles: [], tier: 'pro' }]))
+  const { contracts } = await app.json('plan --from cache.ts')
+  const { err } = await app.run('backfill user --from cache.ts')
+  expect([contracts[0].origins[0].calls, err.match(/^call$/gm)?.length]).toEqual([9, 9])
+})
+
 test('backfill --from completes every shard, says what failed, and can be undone', async () => {
   const app = fleet(cluster.url, { 'user.contract.ts': user(V1, V2, V3), 'cache.ts': CACHE })
   await (await app.old()).fill([...ids(200), 'unknown'])

@@ -1,3 +1,4 @@
+import { errandsPerCall } from '../../client/errands.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Shape } from '../../shape/shape.js'
 import { REFILL_SHARE } from '../../store/memory/budget.js'
@@ -13,7 +14,7 @@ export class CallCount {
 
   add(places: number): void {
     this.#places += places
-    if (++this.#entries < this.source.batchSize) return
+    if (++this.#entries < errandsPerCall(this.source.batchSize)) return
     this.#calls += Math.ceil(this.#places / this.source.batchSize)
     this.#entries = this.#places = 0
   }

@@ -1,4 +1,5 @@
 import { toCount } from '../../base/options.js'
+import { usableSlots } from '../../client/errands.js'
 import { toLimits } from '../../origin/limits.js'
 import type { Fleet } from '../../registry/fleet.js'
 import { type Place, survey } from '../../registry/registry.js'
@@ -118,11 +119,16 @@ async function summarize(
   const reloadShare = fresh > 0 ? (groups.reload + groups.fail) / fresh : 0
 
   const calls = new Counts()
-  for (const count of trial.calls.values()) calls.add(count.source.origin, count.scaled(weight))
+  const widest = new Map<string, number>()
+  for (const count of trial.calls.values()) {
+    const { origin, batchSize } = count.source
+    calls.add(origin, count.scaled(weight))
+    widest.set(origin, Math.max(batchSize, widest.get(origin) ?? 1))
+  }
   const origins = await Promise.all(
     Object.entries(calls.scaled())
       .sort()
-      .map(([name, it]) => planOrigin(setting, name, it, latency)),
+      .map(([name, it]) => planOrigin(setting, name, it, latency, widest.get(name))),
   )
   const flushCalls = Math.ceil(fresh / (setting.wiring.load?.batchSize ?? 1))
   return {
@@ -151,6 +157,7 @@ async function planOrigin(
   name: string,
   calls: number,
   latency: number,
+  batchSize = 1,
 ): Promise<OriginPlan> {
   const { configured, throttle } = await originStatus(place, fleet, name)
   const limits = wiring.limitsOf(name) ?? configured ?? toLimits(name, {})
@@ -163,7 +170,11 @@ async function planOrigin(
     calls,
     ...budget,
     latency,
-    seconds: secondsFor(calls, budget, latency),
+    seconds: secondsFor(
+      calls,
+      { ...budget, concurrency: usableSlots(budget.concurrency, batchSize) },
+      latency,
+    ),
     paused: throttle?.paused === true,
   }
 }

@@ -1,4 +1,5 @@
 // The cache that `backfill.ts` plans for. Given `run` and the number of entries, it backfills, and prints what that took.
+import { setTimeout } from 'node:timers/promises'
 import { createClient, type Key } from 'stillwarm'
 import { redisStore } from 'stillwarm/redis'
 import { third } from './values.js'
@@ -13,13 +14,15 @@ export interface Measured {
   readonly liveHeap: number
 }
 
+const latency = Number(process.env.LATENCY)
 let calls = 0
 function fetch(): 'pro' {
   calls++
   return 'pro'
 }
-function fetchMany(keys: Key[]): Map<Key, 'pro'> {
+async function fetchMany(keys: Key[]): Promise<Map<Key, 'pro'>> {
   calls++
+  if (latency > 0) await setTimeout(latency)
   return new Map(keys.map((key) => [key, 'pro']))
 }
 

@@ -11,9 +11,12 @@ const tiers = (keys) => new Map(keys.map((key) => [key, 'pro']))
 async function warm(count, isOld = (_) => true) {
   const world = fleet()
   const [old, current] = [v1, v3].map((version) => world.client().cache(version, { ttl }))
-  await Promise.all(
-    range(count).map((id) => (isOld(id) ? old.set(id, user1(id)) : current.set(id, user3(id)))),
-  )
+  // A few at a time, since the memory store scans in the order of writing.
+  for (const ids = range(count); ids.length > 0; ) {
+    await Promise.all(
+      ids.splice(0, 50).map((id) => (isOld(id) ? old.set(id, user1(id)) : current.set(id, user3(id)))),
+    )
+  }
   const fetchMany = metered(world, CALL_MS, tiers)
   const bind = ({ batchSize = 100, concurrency = 10, store = world.store, fetch = fetchMany } = {}) => {
     const client = world.client({ store, origins: { payments: { concurrency } } })
@@ -39,8 +42,9 @@ test.each([
   ['the batch size is odd', 1, 33, 91],
   ['batches are large', 1, 700, 5],
 ])('every call but the last is full when %s', async (_, every, batchSize, calls) => {
-  const { bind, fetchMany, clock } = await warm(3000, (id) => id % every === 0)
-  const counts = await clock.run(bind({ batchSize }).cache.backfill())
+  const { bind, fetchMany, clock, store, sleep } = await warm(3000, (id) => id % every === 0)
+  const scan = (prefix, cursor) => sleep(5).then(() => store.scan(prefix, cursor, 300))
+  const counts = await clock.run(bind({ batchSize, store: { ...store, scan } }).cache.backfill())
   expect([counts.completed, fetchMany.calls]).toEqual([Math.ceil(3000 / every), calls])
 })
 

@@ -211,6 +211,14 @@ describe('a branch', () => {
     }
   })
 
+  test('a backfill counts each entry once, whether the base, the branch or both have it', async () => {
+    const { cache } = await branched()
+    await cache.get('0', { need })
+    await cache.set('1', user3('1'))
+    await cache.set('new', user3('new'))
+    expect(await cache.backfill()).toEqual({ scanned: 4, completed: 1, skipped: 3, failed: 0 })
+  })
+
   test('what it hydrated goes with the base entry', async () => {
     const { cache, base } = await branched()
     await cache.backfill()

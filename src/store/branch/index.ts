@@ -132,17 +132,22 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     return result
   }
 
-  /** Walks the base's keys, then those that only the branch has. A cursor starts with the walk that it is in. */
+  /** Walks the keys that are inherited, then the branch's own. A cursor starts with the walk that it is in. */
   async function scan(start: string, cursor: string | undefined, count: number): Promise<ScanPage> {
     const isOwnWalk = cursor?.[0] === 'o' || !names.showsThrough(start)
     const page = await base.scan(isOwnWalk ? names.own(start) : start, cursor?.slice(1) || undefined, count)
     const keys = isOwnWalk ? page.keys.map((key) => names.shadowed(key)) : page.keys
-    const isLive = await Promise.all(
-      keys.map(async (key) => !names.showsThrough(key) || (await read(key)) !== null),
+    const belongs = await Promise.all(
+      keys.map(async (key) => {
+        if (!names.showsThrough(key)) return true
+        await lastWrites.get(key)
+        const { bytes, isInherited } = await look(key)
+        return bytes !== null && isInherited !== isOwnWalk
+      }),
     )
     const next =
       page.cursor === undefined ? (isOwnWalk ? undefined : 'o') : (isOwnWalk ? 'o' : 'b') + page.cursor
-    return { keys: keys.filter((_, at) => isLive[at]), cursor: next }
+    return { keys: keys.filter((_, at) => belongs[at]), cursor: next }
   }
 
   function subscribe(channel: string, subscriber: Subscriber): () => void {

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
-import { fleet, metered, range, user1, user3, v1, v3 } from '../../test/support/fleet.js'
+import { fleet, metered, never, range, user1, user3, v1, v3 } from '../../test/support/fleet.js'
 import { contract } from '../index.js'
 import { encodeThrottle } from '../origin/throttle.js'
 
@@ -18,12 +18,13 @@ async function warm(count, isOld = (_) => true) {
     )
   }
   const fetchMany = metered(world, CALL_MS, tiers)
-  const bind = ({ batchSize = 100, concurrency = 10, store = world.store, fetch = fetchMany } = {}) => {
-    const client = world.client({ store, origins: { payments: { concurrency } } })
+  const bind = ({ batchSize = 100, store = world.store, fetch = fetchMany, ...limits } = {}) => {
+    const client = world.client({ store, origins: { payments: limits } })
     const paymentTier = { origin: 'payments', batchSize, fetchMany: fetch }
     return { client, cache: client.cache(v3, { ttl, hydrate: { paymentTier } }) }
   }
-  return { ...world, fetchMany, bind }
+  const pause = () => world.put('sw!throttle:payments', encodeThrottle({ paused: true }))
+  return { ...world, fetchMany, bind, pause, resume: () => world.remove('sw!throttle:payments') }
 }
 
 /** A store whose scan gives the first `count` keys, and then waits to be let go on. */
@@ -73,8 +74,27 @@ test('fields with batches of different sizes do not wait for each other', async 
   const [a, b] = [vi.fn(tiers), vi.fn(tiers)]
   const hydrate = { a: { fetchMany: a, batchSize: 7 }, b: { fetchMany: b, batchSize: 50_000 } }
   const counts = await world.clock.run(world.client().cache(second, { ttl, hydrate }).backfill())
-  expect([counts.completed, a.mock.calls.length]).toEqual([5000, 715])
-  expect(b.mock.calls.length).toBeLessThanOrEqual(5)
+  expect([counts.completed, a.mock.calls.length, b.mock.calls.length]).toEqual([5000, 715, 5])
+})
+
+test('with several wide hydrators it leaves room for the jobs that reads offer', async () => {
+  const count = 3
+  const world = fleet()
+  const each = (value) => Object.fromEntries(range(count).map((at) => [`field${at}`, value]))
+  const first = contract('wide').version(1, z.object({}))
+  const second = first.version(2, z.object(each(z.string())), { hydrate: each('background') })
+  await world
+    .client()
+    .cache(first, { ttl })
+    .setMany(range(10_400).map((id) => [id, {}]))
+  const client = world.client()
+  const cache = client.cache(second, { ttl, hydrate: each({ fetchMany: never, batchSize: 1000 }) })
+  const ended = expect(cache.backfill()).rejects.toThrow('closed')
+  await world.turn()
+  await cache.get('10399')
+  expect(client.stats()).toMatchObject({ drops: 0, hydrations: expect.toSatisfy((it) => it >= 6 * count) })
+  await world.clock.run(client.close())
+  await ended
 })
 
 test('a read does not wait for the batch that its entry is held for', async () => {
@@ -107,44 +127,77 @@ test('an abort lets go of the entries that were held for a batch', async () => {
   expect(world.fetchMany.calls).toBe(0)
 })
 
-test('while its origin is paused it reads no entry again and drops nothing, and then it goes on', async () => {
-  const world = await warm(3000)
+test('while its origin is paused it is idle and reads no entry again, and then it goes on', async () => {
+  const world = await warm(3000, (id) => id % 7 > 0)
   const read = vi.fn(world.store.read)
-  const { cache, client } = world.bind({ store: { ...world.store, read } })
-  await world.put('sw!throttle:payments', encodeThrottle({ paused: true }))
+  const { cache, client } = world.bind({ concurrency: 1, store: { ...world.store, read } })
   const backfill = cache.backfill()
-  await world.clock.advance(100)
-  read.mockClear()
-  await world.clock.advance(20_000)
-  const entriesRead = read.mock.calls.flat(2).filter((key) => key.startsWith('sw:'))
-  expect([entriesRead, client.stats().drops, world.fetchMany.calls]).toEqual([[], 0, 0])
-
-  await world.remove('sw!throttle:payments')
+  await world.clock.advance(CALL_MS)
+  await world.pause()
   await world.clock.advance(2000)
-  expect(await backfill).toMatchObject({ completed: 3000 })
+  read.mockClear()
+  const idle = vi.fn()
+  client.idle().then(idle)
+  const before = [client.stats().drops, world.fetchMany.calls]
+  await world.clock.advance(20_000)
+  expect(read.mock.calls.flat(2).filter((key) => key.startsWith('sw:'))).toEqual([])
+  expect([client.stats().drops, world.fetchMany.calls]).toEqual(before)
+  expect(idle).toHaveBeenCalled()
+
+  await world.resume()
+  await world.clock.advance(2000)
+  expect(world.fetchMany.calls).toBeGreaterThan(before[1])
+  expect(await world.clock.run(backfill)).toMatchObject({ completed: 2571, failed: 0 })
+})
+
+test('entries that went stale during a pause are skipped', async () => {
+  const world = fleet()
+  const options = { ttl: 5000, staleWhileRevalidate: '1h', load: (id) => user1(id) }
+  await world.client().cache(v1, options).getMany(range(150))
+  const fetchMany = vi.fn(tiers)
+  const hydrate = { paymentTier: { origin: 'payments', fetchMany } }
+  await world.put('sw!throttle:payments', encodeThrottle({ paused: true }))
+  const backfill = world.client().cache(v3, { ttl, hydrate }).backfill()
+  await world.clock.advance(10_000)
+  await world.remove('sw!throttle:payments')
+  expect(await world.clock.run(backfill)).toMatchObject({ skipped: 150 })
+  expect(fetchMany).not.toHaveBeenCalled()
+})
+
+test('a caller that the budget turns away does not fail its entry for the backfill', async () => {
+  const world = await warm(200)
+  const { cache } = world.bind({ batchSize: 1, concurrency: 1, maxWait: 1, overBudget: 'reject' })
+  const backfill = cache.backfill()
+  for (const _ of range(3)) {
+    await world.clock.advance(CALL_MS / 8)
+    await expect(world.clock.run(cache.get('150', { need: ['paymentTier'] }))).rejects.toThrow('no room')
+  }
+  expect(await world.clock.run(backfill)).toMatchObject({ completed: 200, failed: 0 })
 })
 
 test('closing the client ends a backfill that is paused', async () => {
   const world = await warm(300)
   const { cache, client } = world.bind()
-  await world.put('sw!throttle:payments', encodeThrottle({ paused: true }))
+  await world.pause()
   const ended = expect(cache.backfill()).rejects.toThrow('closed during a backfill')
   await world.clock.advance(3000)
   await client.close()
   await ended
 })
 
-test('an origin that stumbles after a long pause is waited for', async () => {
+test('an origin that was paused for failing is waited for afresh after the pause', async () => {
   const world = await warm(1000)
-  let calls = 0
-  const fetch = (keys) => (++calls <= 3 ? Promise.reject(new Error('down')) : tiers(keys))
-  const { cache } = world.bind({ batchSize: 10, concurrency: 1, fetch })
-  await world.put('sw!throttle:payments', encodeThrottle({ paused: true }))
-  const backfill = cache.backfill()
+  let failures = Infinity
+  const fetch = (keys) => (failures-- > 0 ? Promise.reject(new Error('down')) : tiers(keys))
+  const backfill = world.bind({ batchSize: 10, concurrency: 1, fetch }).cache.backfill()
+  await world.clock.advance(500)
+  await world.pause()
   await world.clock.advance(20_000)
-  await world.remove('sw!throttle:payments')
-  expect(await world.clock.run(backfill)).toMatchObject({ completed: 970, failed: 30 })
-  expect(world.takeErrors()).toHaveLength(30)
+  failures = 1
+  await world.resume()
+  const { failed } = await world.clock.run(backfill)
+  expect(world.takeErrors()).toHaveLength(failed)
+  expect(failed).toBeLessThan(100)
 })
 
 test('aborting one backfill costs another on the same cache nothing', async () => {

@@ -4,8 +4,10 @@ import type { Entry } from '../entry/format.js'
 import { keyFrom } from '../entry/keys.js'
 import { parseStored } from '../entry/parse.js'
 import { resolve } from '../entry/resolve.js'
+import type { Origin } from '../origin/origin.js'
 import type { Seen } from '../store/link.js'
 import type { Adopter } from './adopt/adopter.js'
+import { MOST_ENTRIES_IN_HAND } from './batch-limits.js'
 import type { Binding, Item } from './binding.js'
 import type { Completion } from './completion.js'
 import { freshUntil, staleness } from './expiry.js'
@@ -37,22 +39,26 @@ export class Visitor {
   readonly prefix: string
   /** Filling a field can reveal another below it. */
   readonly #hasNestedFields: boolean
+  readonly #gatheredAtMost: number
+  readonly #pauses = new Map<Origin, Promise<void>>()
   /** When work was first turned away by a failing origin or store, if nothing has been stored since. */
   #troubledSince: number | undefined
-  #isGathering = true
+  #isGathering: boolean
   #isStopped = false
 
   constructor(private readonly parts: BackfillParts) {
     const { runtime, version } = parts.binding
     this.prefix = runtime.keyspace.items(version.contract)
     this.#hasNestedFields = version.open.some((field) => !field.topLevel)
+    this.#gatheredAtMost = parts.completion.workers.reduce((sum, it) => sum + it.entriesPerCall, 0)
+    // If every entry in hand could be held for a call that is not full, the walk would never go on.
+    this.#isGathering = this.#gatheredAtMost <= MOST_ENTRIES_IN_HAND
   }
 
   /** How many entries it takes to fill the widest pool, with a call of each kind ready and another being gathered. */
   get appetite(): number {
-    const { workers } = this.parts.completion
-    const spare = workers.reduce((sum, { errandsPerCall }) => sum + 2 * errandsPerCall, 0)
-    return Math.max(0, ...workers.map(({ errandsAtOnce }) => errandsAtOnce)) + spare
+    const pools = this.parts.completion.workers.map(({ errandsAtOnce }) => errandsAtOnce)
+    return Math.min(Math.max(0, ...pools) + 2 * this.#gatheredAtMost, MOST_ENTRIES_IN_HAND)
   }
 
   /** Looking is apart from waiting, so that neither the entry nor its value is kept alive through a wait. */
@@ -90,7 +96,7 @@ export class Visitor {
       }
       if (outcomes.some(isFailure)) return 'failed'
       if (isLast && outcomes.every(isStored)) return 'completed'
-      if (outcomes.some(({ kind }) => kind === 'dropped')) looks--
+      if (outcomes.some(isTurnedAway)) looks--
       if (looks === MAX_LOOKS || !(await this.#outwait(outcomes))) return 'failed'
       look = await this.#lookAgain(storeKey)
     }
@@ -134,8 +140,10 @@ export class Visitor {
       if (this.#isStopped) break
       if (outcome.kind === 'busy') {
         await this.parts.watcher.outlast(outcome.key, outcome.lock, settings.timeout + runtime.leaseMs)
-      } else if (outcome.kind === 'dropped') {
-        if (outcome.reason === 'backoff' || outcome.reason === 'store') {
+      } else if (outcome.kind === 'dropped' && outcome.reason === 'paused' && outcome.origin) {
+        await this.#untilResumed(outcome.origin)
+      } else if (isTurnedAway(outcome)) {
+        if (outcome.kind === 'dropped' && (outcome.reason === 'backoff' || outcome.reason === 'store')) {
           this.#troubledSince ??= clock.now()
           if (clock.now() - this.#troubledSince > PATIENCE_MS) return false
         }
@@ -144,8 +152,30 @@ export class Visitor {
     }
     return !this.#isStopped
   }
+
+  /** One poll for all the entries that a pause turned away, so that a paused backfill costs nothing. */
+  #untilResumed(origin: Origin): Promise<void> {
+    const poll = this.#pauses.get(origin) ?? this.#poll(origin).finally(() => this.#pauses.delete(origin))
+    this.#pauses.set(origin, poll)
+    return poll
+  }
+
+  async #poll(origin: Origin): Promise<void> {
+    do {
+      // Or `idle()` would wait for them until the pause ends.
+      this.#releaseErrands()
+      await sleep(this.parts.binding.runtime.clock, RETRY_MS)
+      if (this.#isStopped) return
+      await origin.budget.refreshThrottle()
+    } while (origin.refusal === 'paused')
+    this.#troubledSince = undefined
+  }
 }
 
 function isStored(outcome: Outcome): boolean {
   return 'isStored' in outcome && outcome.isStored
+}
+
+function isTurnedAway(outcome: Outcome): boolean {
+  return outcome.kind === 'dropped' || (outcome.kind === 'failed' && outcome.isOverBudget === true)
 }

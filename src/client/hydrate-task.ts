@@ -163,7 +163,7 @@ export class HydrateTask implements Task {
    */
   #anotherSlot(jobs: readonly ReadyJob[], isUrgent: boolean): Promise<Slot | undefined> {
     return this.origin.anotherSlot(isUrgent).catch((error) => {
-      for (const { job } of jobs) job.outcome?.resolve({ kind: 'failed', error })
+      for (const { job } of jobs) job.outcome?.resolve({ kind: 'failed', error, isOverBudget: true })
       return this.origin.anotherSlot(false)
     })
   }
@@ -180,7 +180,8 @@ export class HydrateTask implements Task {
     for (let at = first; at < first + sites.length; at++) {
       fetched[at - first] = (await calls[Math.floor(at / this.batchSize)])?.[at % this.batchSize]
     }
-    if (fetched.includes(DROPPED)) return { kind: 'dropped', reason: this.origin.refusal ?? 'store' }
+    if (fetched.includes(DROPPED))
+      return { kind: 'dropped', reason: this.origin.refusal ?? 'store', origin: this.origin }
     if (fetched.includes(OMITTED)) throw new ValueError('`fetchMany` left it out.')
     const values = conformSites(sites, fetched)
     if (values instanceof Misfit) {

@@ -72,19 +72,20 @@ export class JobBatch {
   /** Gives a promise only if the entry cannot be opened at once. */
   #open(member: Member, seen: Seen): Promise<void> | void {
     if (seen === undefined) return
-    const stored = seen && idOf(seen) === member.job.writeId ? parseStored(seen) : undefined
-    const entry = stored?.type === 'entry' ? this.binding.unpacker.open(stored) : undefined
-    return entry instanceof Promise ? entry.then((it) => this.#judge(member, it)) : this.#judge(member, entry)
+    try {
+      const stored = seen && idOf(seen) === member.job.writeId ? parseStored(seen) : undefined
+      const entry = stored?.type === 'entry' ? this.binding.unpacker.open(stored) : undefined
+      if (!(entry instanceof Promise)) return this.#judge(member, entry)
+      return entry.then((it) => this.#judge(member, it)).catch((error) => fail(member, error))
+    } catch (error) {
+      fail(member, error)
+    }
   }
 
   #judge(member: Member, entry: Entry | undefined): void {
     const { job } = member
-    try {
-      const isNeeded = entry && (entry.bytes.length === job.length || this.task.isNeeded(entry, job))
-      member.prepared = isNeeded ? entry : MOVED
-    } catch (error) {
-      member.prepared = { kind: 'failed', error }
-    }
+    const isNeeded = entry && (entry.bytes.length === job.length || this.task.isNeeded(entry, job))
+    member.prepared = isNeeded ? entry : MOVED
   }
 
   #perform(slot: Slot | undefined): Promise<unknown> | undefined {
@@ -117,4 +118,8 @@ export class JobBatch {
     }
     this.finish(job, outcome)
   }
+}
+
+function fail(member: Member, error: unknown): void {
+  member.prepared = { kind: 'failed', error }
 }

@@ -15,8 +15,9 @@ export type Outcome =
   | { readonly kind: 'moved' }
   /** Another instance is doing the work, under this lock. */
   | { readonly kind: 'busy'; readonly key: string; readonly lock: Buffer }
-  | { readonly kind: 'dropped'; readonly reason: DropReason }
-  | { readonly kind: 'failed'; readonly error: unknown }
+  | { readonly kind: 'dropped'; readonly reason: DropReason; readonly origin?: Origin | undefined }
+  /** With `isOverBudget`, nothing is wrong with the work: its callers could wait no longer for a slot. */
+  | { readonly kind: 'failed'; readonly error: unknown; readonly isOverBudget?: true }
 
 /** One piece of work on one write of one item. */
 export interface Job {
@@ -67,5 +68,5 @@ export function callerOf(jobs: readonly ReadyJob[]): { context: unknown; isBackg
 
 /** The call failed, or the store did not take its result. */
 export function isFailure(outcome: Outcome): boolean {
-  return outcome.kind === 'failed' || ('isStored' in outcome && !outcome.isStored)
+  return outcome.kind === 'failed' ? !outcome.isOverBudget : 'isStored' in outcome && !outcome.isStored
 }

@@ -4,8 +4,8 @@ import { ClosedError } from '../base/errors.js'
 import { type Entry, idOf } from '../entry/format.js'
 import { Backoff } from '../origin/backoff.js'
 import { type DropReason, type JobQueue, MAX_QUEUED_JOBS, type Slot, Worklist } from '../origin/worklist.js'
+import { entriesPerCall, usableSlots } from './batch-limits.js'
 import type { Binding, Item, Request } from './binding.js'
-import { Errands, errandsPerCall, usableSlots } from './errands.js'
 import { isFailure, type Job, type Outcome, type Task } from './job.js'
 import { JobBatch } from './job-batch.js'
 import { RefreshQueue } from './refresh-queue.js'
@@ -15,9 +15,11 @@ const MAX_DETOURS = 3
 
 /** Queues a task's jobs for their slots, one job for each write of an item however many ask for it. */
 export class Worker {
+  readonly entriesPerCall: number
   readonly #jobs = new Map<string, Job>()
   readonly #queue: JobQueue<Job>
-  readonly #errands: Errands
+  /** A backfill's jobs. No read waits on them, so they are held back until there are enough to fill a call. */
+  readonly #errands = new Set<Job>()
   /** Entries that keep failing, so that one bad key cannot keep a sound origin busy. */
   #troubled: LRUCache<string, Backoff> | undefined
 
@@ -25,27 +27,22 @@ export class Worker {
     private readonly binding: Binding,
     private readonly task: Task,
   ) {
+    this.entriesPerCall = entriesPerCall(task.batchSize)
     const handler = {
-      batchSize: task.batchSize,
+      batchSize: this.entriesPerCall,
       groupOf: (job: Job) => job.waiter?.context,
       run: (jobs: Job[], slot?: Slot) => this.#run(jobs, slot),
-      drop: (job: Job, reason: DropReason) => this.#drop(job, reason),
-      reject: (job: Job, error: Error) => this.#finish(job, { kind: 'failed', error }),
+      drop: (job: Job, reason: DropReason) => this.#finish(job, this.#turnAway(reason)),
+      reject: (job: Job, error: Error) => this.#finish(job, { kind: 'failed', error, isOverBudget: true }),
     }
     this.#queue = task.origin ? new Worklist(task.origin, handler) : new RefreshQueue(binding, handler)
-    this.#errands = new Errands(this.#queue, binding.runtime.clock, this.errandsPerCall)
-  }
-
-  /** How many errands are gathered for one call. */
-  get errandsPerCall(): number {
-    return errandsPerCall(this.task.batchSize)
   }
 
   /** How many errands it takes to keep every slot of the origin busy. */
   get errandsAtOnce(): number {
     const { origin, batchSize } = this.task
     const slots = Math.max(origin?.limits.concurrency ?? 1, origin?.budget.grant?.concurrency ?? 1)
-    return usableSlots(slots, batchSize) * this.errandsPerCall
+    return usableSlots(slots, batchSize) * this.entriesPerCall
   }
 
   /** Has the work done in the background, if there is room. */
@@ -54,12 +51,12 @@ export class Worker {
     const id = jobId(item, writeId, base)
     const known = this.#jobs.get(id)
     if (known) {
-      if (this.#errands.remove(known)) this.#queue.offer(known)
+      if (this.#errands.delete(known)) this.#queue.offer(known)
       this.#queue.promote(known)
       return
     }
     const refusal = this.#refusal(id)
-    if (refusal) this.#countDrop(refusal)
+    if (refusal) this.#turnAway(refusal)
     else this.#queue.offer(this.#add(id, item, writeId, base))
   }
 
@@ -70,24 +67,25 @@ export class Worker {
     const known = this.#jobs.get(id)
     if (known) return this.#outcomeOf(known)
     const reason = this.#refusal(id)
-    if (reason && reason !== 'paused') {
-      this.#countDrop(reason)
-      return Promise.resolve({ kind: 'dropped', reason })
-    }
+    if (reason) return Promise.resolve(this.#turnAway(reason))
     const job = this.#add(id, item, writeId, base, entry.bytes.length)
     const outcome = this.#outcomeOf(job)
-    this.#errands.add(job)
+    if (this.#errands.add(job).size >= this.entriesPerCall) this.releaseErrands()
     return outcome
   }
 
+  /** Queues the errands that are held, however few. */
   releaseErrands(): void {
-    this.#errands.release()
+    for (const job of this.#errands) {
+      this.#errands.delete(job)
+      this.#queue.offer(job)
+    }
   }
 
   /** Drops the errands that have not begun, and that no caller waits for. */
   withdrawErrands(): void {
     for (const job of this.#jobs.values()) {
-      if (job.outcome && (this.#errands.remove(job) || this.#queue.withdraw(job))) {
+      if (job.outcome && (this.#errands.delete(job) || this.#queue.withdraw(job))) {
         this.#finish(job, { kind: 'dropped', reason: 'closed' })
       }
     }
@@ -103,7 +101,7 @@ export class Worker {
     const job = this.#jobs.get(id) ?? this.#add(id, item, writeId, base)
     const outcome = this.#outcomeOf(job)
     job.waiter ??= { seen: entry, context, insists }
-    this.#errands.remove(job)
+    this.#errands.delete(job)
     if (!job.isRunning) this.#queue.hurry(job)
     return outcome
   }
@@ -158,18 +156,12 @@ export class Worker {
     job.end()
   }
 
-  #drop(job: Job, reason: DropReason): void {
-    if (job.outcome && reason === 'paused') this.#errands.keep(job)
-    else {
-      this.#countDrop(reason)
-      this.#finish(job, { kind: 'dropped', reason })
-    }
-  }
-
-  #countDrop(reason: DropReason): void {
+  #turnAway(reason: DropReason): Outcome {
     const { stats, runtime, version } = this.binding
+    const { origin } = this.task
     stats.drops++
-    runtime.events.emit('drop', { contract: version.contract, origin: this.task.origin?.name, reason })
+    runtime.events.emit('drop', { contract: version.contract, origin: origin?.name, reason })
+    return { kind: 'dropped', reason, origin }
   }
 }
 

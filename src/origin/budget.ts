@@ -58,6 +58,11 @@ export class Budget {
     return this.#isThrottleFresh && this.#throttle?.paused === true
   }
 
+  /** Brings `isPaused` up to date, for those who wait for a pause to end and so make no claims. */
+  async refreshThrottle(): Promise<void> {
+    if (!this.#isThrottleFresh) await this.#readThrottle()
+  }
+
   /** There is new work. If the store has just turned work away, the next poll will do. */
   wanted(): void {
     if (this.#state === 'resting') this.changed()

@@ -1,4 +1,4 @@
-import { errandsPerCall } from '../../client/errands.js'
+import { entriesPerCall } from '../../client/batch-limits.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Shape } from '../../shape/shape.js'
 import { REFILL_SHARE } from '../../store/memory/budget.js'
@@ -14,13 +14,15 @@ export class CallCount {
 
   add(places: number): void {
     this.#places += places
-    if (++this.#entries < errandsPerCall(this.source.batchSize)) return
+    if (++this.#entries < entriesPerCall(this.source.batchSize)) return
     this.#calls += Math.ceil(this.#places / this.source.batchSize)
     this.#entries = this.#places = 0
   }
 
   scaled(weight: number): number {
-    return Math.ceil((this.#calls + this.#places / this.source.batchSize) * weight)
+    const { batchSize } = this.source
+    const unfinished = Math.max(this.#places / batchSize, this.#entries / entriesPerCall(batchSize))
+    return Math.ceil((this.#calls + unfinished) * weight)
   }
 }
 

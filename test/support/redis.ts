@@ -144,6 +144,16 @@ async function stopAll(servers: readonly TestRedis[]): Promise<void> {
   await Promise.all(servers.map((server) => server.stop()))
 }
 
+/** Each primary's id and config epoch. */
+async function epochsSeenBy(node: TestRedis): Promise<string> {
+  const rows = (await node.command<string>('cluster', 'nodes')).split('\n').map((line) => line.split(' '))
+  const primaries = rows.filter(([, , flags]) => flags?.includes('master'))
+  return primaries
+    .map((row) => `${row[0]} ${row[6]}`)
+    .sort()
+    .join()
+}
+
 /** Three primaries with a third of the slots each. */
 export async function startCluster({ args = [] }: { args?: readonly string[] } = {}): Promise<TestCluster> {
   const start = (): Promise<TestRedis> => startRedis({ args: ['--cluster-enabled', 'yes', ...args] })
@@ -168,6 +178,11 @@ export async function startCluster({ args = [] }: { args?: readonly string[] } =
     url: `redis+cluster://${nodes.map(({ port }) => `${HOST}:${port}`).join(',')}`,
     nodes,
     async moveSlot(slot, midway) {
+      // A node that takes a slot on an outdated epoch can lose it to old gossip, and then deletes its keys.
+      await until('the nodes agree on their epochs', async () => {
+        const views = await Promise.all(nodes.map(epochsSeenBy))
+        return views.every((view) => view === views[0])
+      })
       const owner = owners[slot] as number
       owners[slot] = (owner + 1) % nodes.length
       const [from, to, other] = [...nodes, ...nodes].slice(owner) as [TestRedis, TestRedis, TestRedis]

@@ -5,6 +5,7 @@ import {
   type BackfillReport,
   decodeOrder,
   decodeReport,
+  NO_COUNTS,
   orderKey,
   REPORT_EVERY_MS,
   reportKey,
@@ -46,7 +47,7 @@ export class BackfillOrders {
     const { runtime, version } = this.parts.binding
     const { link, keyspace, clock } = runtime
     const withdrawn = new AbortController()
-    let counts: BackfillCounts = { scanned: 0, completed: 0, skipped: 0, failed: 0 }
+    let counts = NO_COUNTS
 
     const report = (state: BackfillReport['state'], error?: string): Promise<unknown> => {
       const bytes = Buffer.from(JSON.stringify({ ...counts, state, error } satisfies BackfillReport))

@@ -1,7 +1,7 @@
 import { type Deferred, deferred } from '../base/deferred.js'
 import { ClosedError } from '../base/errors.js'
-import type { BackfillCounts } from '../registry/backfill-order.js'
-import type { ScanPage } from '../store/store.js'
+import { type BackfillCounts, NO_COUNTS } from '../registry/backfill-order.js'
+import { pagesOf } from '../store/pages.js'
 import { type BackfillParts, type Verdict, Visitor } from './backfill-visitor.js'
 
 export interface BackfillOptions {
@@ -11,7 +11,6 @@ export interface BackfillOptions {
   readonly onProgress?: ((counts: BackfillCounts) => void) | undefined
 }
 
-const KEYS_PER_SCAN = 1000
 /** Entries are read this many at a time. */
 const WAVE = 200
 
@@ -20,7 +19,7 @@ const WAVE = 200
  * a kill, the next walk finds the finished entries complete, and so goes on from there.
  */
 export class Backfill {
-  readonly #counts = { scanned: 0, completed: 0, skipped: 0, failed: 0 }
+  readonly #counts = { ...NO_COUNTS }
   readonly #visitor: Visitor
   #inHand = 0
   #most = 0
@@ -59,28 +58,26 @@ export class Backfill {
 
   /** Resolves once the last entry has been looked at. */
   async #walk(): Promise<void> {
+    const pages = pagesOf(this.parts.binding.runtime, this.#visitor.prefix)
     const keys: string[] = []
     let lastWave: Promise<void> | undefined
-    for (let next: Promise<ScanPage> | undefined = this.#scan(undefined); next; ) {
-      const page: ScanPage = await next
-      if (this.#stopped) throw this.#stopped.reason
-      next = page.cursor === undefined ? undefined : this.#scan(page.cursor)
-      keys.push(...page.keys)
-      while (keys.length >= (next ? WAVE : 1)) {
+    const takeWhile = async (atLeast: number): Promise<void> => {
+      while (keys.length >= atLeast) {
         await this.#untilInHand(this.#visitor.appetite + WAVE)
         lastWave = this.#takeWave(keys.splice(0, WAVE))
       }
     }
+    for (let page = await pages.next(); !page.done; ) {
+      if (this.#stopped) throw this.#stopped.reason
+      // A page ahead, so that the walk does not stand still for it. A walk that stops never awaits it.
+      const next = pages.next()
+      next.catch(() => {})
+      keys.push(...page.value)
+      await takeWhile(WAVE)
+      page = await next
+    }
+    await takeWhile(1)
     await lastWave
-  }
-
-  /** Asked for a page ahead, so that the walk does not stand still for it. */
-  #scan(cursor: string | undefined): Promise<ScanPage> {
-    const { link } = this.parts.binding.runtime
-    const page = link.call((store) => store.scan(this.#visitor.prefix, cursor, KEYS_PER_SCAN))
-    // A walk that stops never awaits its next page.
-    page.catch(() => {})
-    return page
   }
 
   async #untilInHand(most: number): Promise<void> {

@@ -2,9 +2,10 @@ import { type Entry, stampOf } from '../entry/format.js'
 import { isSlotTaken } from '../entry/layers.js'
 import { parseStored } from '../entry/parse.js'
 import { type LayerDraft, withLayers } from '../entry/serialize.js'
+import { unchanged } from '../store/condition.js'
 import type { Binding, Item } from './binding.js'
 import type { Composer, Draft } from './composer.js'
-import { isSameWrite, sameWrite, tookEffect, unchanged } from './lease.js'
+import { isSameWrite, sameWrite, tookEffect } from './lease.js'
 import type { Loaded } from './loader.js'
 
 /** A load's result as its callers read it. */

@@ -51,10 +51,8 @@ export class HydrateTask implements Task {
     this.batchSize = hydrator.batchSize
   }
 
-  /** Whether the hydrator can fill the field for this value. If not, a load does. */
   canFill(entry: Entry, base: Layer): boolean {
-    // A layer that is there and was not used does not fit, and its slot is taken.
-    return !findFieldLayer(entry, this.field, base.index) && this.#versionFor(base) !== undefined
+    return canFill(this.binding.version, this.field, entry, base)
   }
 
   isNeeded(entry: Entry, { base }: Job): boolean {
@@ -87,16 +85,6 @@ export class HydrateTask implements Task {
     return hydrationError(this.binding.version, this.field, error)
   }
 
-  /** A value that `update` wrote at a later version suits the hydrator only if no `up` lies between. */
-  #versionFor(base: Layer): Version | undefined {
-    const declaring = this.field.version
-    if (base.version <= declaring.number) return declaring
-    let written: Version | undefined = this.binding.version
-    while (written && written.number !== base.version) written = written.previous
-    for (let it = written; it && it !== declaring; it = it.previous) if (it.step.up) return undefined
-    return written
-  }
-
   /** A bulk call for a top-level field needs only keys, which spares migrating each value again. */
   #placesByShape({ job, entry }: ReadyJob): Places | undefined {
     const { topLevel, version, path } = this.field
@@ -109,7 +97,7 @@ export class HydrateTask implements Task {
 
   #placesOf({ job, entry }: ReadyJob): Places {
     const base = entry.layers.find(({ index }) => index === job.base)
-    const version = base && this.#versionFor(base)
+    const version = base && versionFor(this.binding.version, this.field, base)
     const form = base && version && resolveFrom(entry, base, version)
     if (!version || form?.kind !== 'value') return { sites: [], wanted: [] }
     const sites = sitesOf(version.lacking(form.pending), this.field.path, form.value)
@@ -193,6 +181,25 @@ export class HydrateTask implements Task {
     const layer = fieldLayer(this.field, job.base, values)
     return { kind: 'filled', layer, isStored: await this.committer.append(job.item, entry, [layer], isExact) }
   }
+}
+
+/** Whether a hydrator can fill the field for this value. If not, a load does. */
+export function canFill(reader: Version, field: HydratedField, entry: Entry, base: Layer): boolean {
+  // A layer that is there and was not used does not fit, and its slot is taken.
+  return !findFieldLayer(entry, field, base.index) && versionFor(reader, field, base) !== undefined
+}
+
+/** A value that `update` wrote at a later version suits the hydrator only if no `up` lies between. */
+function versionFor(
+  reader: Version,
+  { version: declaring }: HydratedField,
+  base: Layer,
+): Version | undefined {
+  if (base.version <= declaring.number) return declaring
+  let written: Version | undefined = reader
+  while (written && written.number !== base.version) written = written.previous
+  for (let it = written; it && it !== declaring; it = it.previous) if (it.step.up) return undefined
+  return written
 }
 
 export function hydrationError(

@@ -7,11 +7,6 @@ export function sameWrite(bytes: Buffer): { readonly startsWith: Buffer } {
   return { startsWith: stampOf(bytes) }
 }
 
-/** True while the key holds what was seen in it, which need not be an entry. */
-export function unchanged(seen: Buffer | null): Condition {
-  return seen ? { startsWith: seen, length: seen.length } : 'absent'
-}
-
 export function takeLease(runtime: Runtime, key: string, when: Condition): Promise<WriteResult | undefined> {
   return runtime.link.tryWrite(minting(runtime, key, when))
 }

@@ -3,13 +3,14 @@ import { parseValue } from '../contract/validate.js'
 import { WRITE_LEASE_HEAD } from '../entry/format.js'
 import { parseStored } from '../entry/parse.js'
 import { sizeFor, withHeader } from '../entry/serialize.js'
+import { unchanged } from '../store/condition.js'
+import { pagesOf } from '../store/pages.js'
 import type { Condition, WriteResult } from '../store/store.js'
 import type { Binding, Item } from './binding.js'
 import type { Composer, Draft } from './composer.js'
-import { giveUp, sameWrite, tookEffect, unchanged } from './lease.js'
+import { giveUp, sameWrite, tookEffect } from './lease.js'
 import type { Fence, Tags } from './tags.js'
 
-const KEYS_PER_SCAN = 1000
 const MAX_EXPIRE_TRIES = 4
 
 /** A value on its way into the store. It is a promise only if the schema is asynchronous. */
@@ -135,14 +136,9 @@ export class Writer {
     const cleared = keyspace.cleared(version.contract)
     const end = runtime.background.hold()
     try {
-      let cursor: string | undefined
-      do {
-        const page = await link.call((store) =>
-          store.scan(keyspace.items(version.contract), cursor, KEYS_PER_SCAN),
-        )
-        await Promise.all(page.keys.map((key) => link.write({ key, when: 'always', action: 'remove' })))
-        cursor = page.cursor
-      } while (cursor !== undefined)
+      for await (const keys of pagesOf(runtime, keyspace.items(version.contract))) {
+        await Promise.all(keys.map((key) => link.write({ key, when: 'always', action: 'remove' })))
+      }
       await this.remove(cleared)
     } catch (error) {
       doubts.doubtAll(keyspace.items(version.contract))

@@ -8,8 +8,9 @@ import type { Place } from '../registry/registry.js'
 import { ANY } from '../shape/graph.js'
 import { shapeFromJson } from '../shape/serialize.js'
 import type { Shape } from '../shape/shape.js'
+import { pagesOf } from '../store/pages.js'
 import { readKey, visitStored } from './entries.js'
-import { pagesOf, Sample } from './sample.js'
+import { Sample } from './sample.js'
 
 /** How to find and read a contract's old keys. */
 export interface OldLayout {

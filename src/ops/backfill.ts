@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto'
 import { sleep, systemClock } from '../base/clock.js'
-import { unchanged } from '../client/lease.js'
 import { PARTS } from '../client/parts.js'
 import { InputError } from '../gate/finding.js'
 import {
@@ -8,12 +7,14 @@ import {
   type BackfillOrder,
   decodeOrder,
   decodeReport,
+  NO_COUNTS,
   orderKey,
   REPORT_EVERY_MS,
   reportKey,
 } from '../registry/backfill-order.js'
 import { HEARTBEAT_MS, newestOf } from '../registry/fleet.js'
 import { type Place, type Survey, survey } from '../registry/registry.js'
+import { unchanged } from '../store/condition.js'
 import type { ExportedCache } from './bound-caches.js'
 import { readKey } from './entries.js'
 import { knownContracts, notInStore } from './known.js'
@@ -35,7 +36,6 @@ export interface BackfillResult extends BackfillCounts {
   readonly error?: string | undefined
 }
 
-const NOTHING: BackfillCounts = { scanned: 0, completed: 0, skipped: 0, failed: 0 }
 /** So long does the work outlive a command that was killed. */
 const ORDER_TTL_MS = 10_000
 const PATIENCE_MS = 6 * HEARTBEAT_MS
@@ -54,7 +54,7 @@ export async function backfillHere(
   const { version, runtime } = cache[PARTS].binding
   const subject = { contract: version.contract, version: version.number }
   const total = await countKeys(place, version.contract)
-  let counts = NOTHING
+  let counts = NO_COUNTS
   let error: string | undefined
   const stopListening = runtime.events.on('error', ({ message }) => {
     error = message
@@ -64,7 +64,7 @@ export async function backfillHere(
     watch.onProgress(latest, total)
   }
   try {
-    onProgress(NOTHING)
+    onProgress(NO_COUNTS)
     counts = await cache.backfill({ signal: watch.signal, onProgress })
     return { ...subject, state: 'done', ...counts, error: counts.failed > 0 ? error : undefined }
   } catch (cause) {
@@ -120,7 +120,7 @@ export async function backfillByFleet(
       watch.onProgress(counts, total)
       await sleep(systemClock, REPORT_EVERY_MS / 2)
     }
-    return { contract, version, state: 'interrupted', ...(counts ?? NOTHING) }
+    return { contract, version, state: 'interrupted', ...(counts ?? NO_COUNTS) }
   } finally {
     await link.tryWrite({ key, when: unchanged(bytes), action: 'remove' })
   }

@@ -5,8 +5,9 @@ import type { Place } from '../registry/registry.js'
 import { BRANCH_TTL_MS, BranchNames, branchesKey } from '../store/branch/names.js'
 import { decodeShadow, isSameEntry, merge } from '../store/branch/shadow.js'
 import { Keyspace } from '../store/keyspace.js'
+import { pagesOf } from '../store/pages.js'
 import { readKey, visitStored } from './entries.js'
-import { Counts, pagesOf, sampleContracts } from './sample.js'
+import { Counts, sampleContracts } from './sample.js'
 
 // Each function here takes the base's place, and writes only under a branch's own root.
 

@@ -6,11 +6,12 @@ import type { Stored } from '../entry/format.js'
 import { parseStored } from '../entry/parse.js'
 import { InputError } from '../gate/finding.js'
 import { type Place, survey } from '../registry/registry.js'
+import { pagesOf } from '../store/pages.js'
 import type { Write } from '../store/store.js'
 import { isValue, visitStored } from './entries.js'
 import { Erasure, hydratedFields, type Selector } from './erase.js'
 import { knownContracts, notInStore, type Release, releasesOf } from './known.js'
-import { Counts, pagesOf, sampleKeys } from './sample.js'
+import { Counts, sampleKeys } from './sample.js'
 import { instancesOf } from './status.js'
 
 export interface RevokeOptions extends Omit<Selector, 'since'> {

@@ -1,23 +1,9 @@
 import { crc32 } from 'node:zlib'
+import { scramble } from '../base/scramble.js'
 import type { Place } from '../registry/registry.js'
+import { pagesOf } from '../store/pages.js'
 
-const KEYS_PER_SCAN = 1000
 const SHRINK = 0.9
-
-/** The keys that start with `prefix`, a page at a time. A key may come more than once. */
-export async function* pagesOf(
-  { link }: Place,
-  prefix: string,
-  signal?: AbortSignal,
-): AsyncGenerator<string[]> {
-  let cursor: string | undefined
-  do {
-    signal?.throwIfAborted()
-    const page = await link.call((store) => store.scan(prefix, cursor, KEYS_PER_SCAN))
-    yield page.keys
-    cursor = page.cursor
-  } while (cursor !== undefined)
-}
 
 /**
  * At most `limit` of the keys that it is shown: those with the lowest hashes. So neither the order of a scan,
@@ -75,10 +61,7 @@ export class Sample {
 
 /** A CRC is linear, so on its own it would follow patterns in numbered keys. */
 function hashOf(key: string): number {
-  let hash = crc32(key)
-  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
-  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35)
-  return (hash ^ (hash >>> 16)) >>> 0
+  return scramble(crc32(key))
 }
 
 export async function sampleKeys(

@@ -1,6 +1,5 @@
 import { ContentionError, OptionError } from '../base/errors.js'
 import { optionError, toCount } from '../base/options.js'
-import { unchanged } from '../client/lease.js'
 import {
   decodeThrottle,
   encodeThrottle,
@@ -9,6 +8,7 @@ import {
   throttleKey,
 } from '../origin/throttle.js'
 import { type Place, survey } from '../registry/registry.js'
+import { unchanged } from '../store/condition.js'
 import { readKey } from './entries.js'
 import { type OriginStatus, originStatus } from './origins.js'
 

@@ -11,6 +11,8 @@ export interface BackfillCounts {
   readonly failed: number
 }
 
+export const NO_COUNTS: BackfillCounts = { scanned: 0, completed: 0, skipped: 0, failed: 0 }
+
 /** Asks one live instance of a version to backfill. Whoever asks keeps it alive, and ends the work by removing it. */
 export interface BackfillOrder {
   readonly id: string

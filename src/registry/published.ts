@@ -1,3 +1,4 @@
+import { unchanged } from '../store/condition.js'
 import type { Keyspace } from '../store/keyspace.js'
 import type { Write } from '../store/store.js'
 import { FORMAT, type Histories, historiesOf, historiesToJson, Malformed, unite } from './history.js'
@@ -32,8 +33,7 @@ export function decodePublished(bytes: Buffer): Published | Malformed {
 
 /** Replaces the record only if it is, byte for byte, the one that was `seen`. */
 export function replacing(keyspace: Keyspace, seen: Buffer | null, bytes: Buffer): Write {
-  const when = seen ? { startsWith: seen, length: seen.length } : 'absent'
-  return { key: registryKey(keyspace), when, action: 'put', bytes, ttl: 'forever' }
+  return { key: registryKey(keyspace), when: unchanged(seen), action: 'put', bytes, ttl: 'forever' }
 }
 
 /**

@@ -12,3 +12,8 @@ export function meets(condition: Condition, bytes: Buffer | null | undefined): b
     startsWith.compare(bytes, 0, startsWith.length) === 0
   )
 }
+
+/** True while the key holds what was seen in it, which need not be an entry. */
+export function unchanged(seen: Buffer | null): Condition {
+  return seen ? { startsWith: seen, length: seen.length } : 'absent'
+}

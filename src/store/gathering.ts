@@ -24,8 +24,8 @@ export class Gathering<T> {
   }
 }
 
-/** One command's place in a gathering. */
-export class Place<T> {
+/** Takes one command's answer to its position in a gathering. */
+export class GatheredReply<T> {
   constructor(
     private readonly gathering: Gathering<T>,
     private readonly at: number,

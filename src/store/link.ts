@@ -1,6 +1,6 @@
 import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
-import { Gathering, Place } from './gathering.js'
+import { GatheredReply, Gathering } from './gathering.js'
 import { type Command, failAll, Line, type LineOptions } from './line.js'
 import type { Store, Write, WriteResult } from './store.js'
 
@@ -86,7 +86,7 @@ export class StoreLink {
   readAll(keys: readonly string[]): Promise<Seen[]> {
     const gathering = new Gathering<Buffer | null>(keys.length)
     for (let at = 0; at < keys.length; at++) {
-      this.#bulkReads.push({ key: keys[at] as string, reply: new Place(gathering, at) })
+      this.#bulkReads.push({ key: keys[at] as string, reply: new GatheredReply(gathering, at) })
     }
     if (keys.length > 0) this.#schedule()
     return gathering.answers
@@ -109,7 +109,8 @@ export class StoreLink {
   /** Like `tryWrite` for each. */
   tryWriteAll(writes: readonly Write[]): Promise<(WriteResult | undefined)[]> {
     const gathering = new Gathering<WriteResult>(writes.length)
-    for (let at = 0; at < writes.length; at++) this.#enqueue(writes[at] as Write, new Place(gathering, at))
+    for (let at = 0; at < writes.length; at++)
+      this.#enqueue(writes[at] as Write, new GatheredReply(gathering, at))
     return gathering.answers
   }
 

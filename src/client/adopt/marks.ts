@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { Random } from '../../base/clock.js'
+import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
-import { unchanged } from '../lease.js'
 import type { Runtime } from '../runtime.js'
 
 // Only old code's writes are adopted, and each of them once. Without that rule:

@@ -3,6 +3,7 @@ import type { Entry } from '../../entry/format.js'
 import { type Key, keyText } from '../../entry/keys.js'
 import { tieOf } from '../../entry/layers.js'
 import type { Seen } from '../../store/link.js'
+import { pagesOf } from '../../store/pages.js'
 import type { Binding, Item, Request } from '../binding.js'
 import { isSameWrite } from '../lease.js'
 import { tagInvalidations, tagsStand } from './bentocache-tags.js'
@@ -90,15 +91,10 @@ export class OldKeys {
    */
   async *pages(): AsyncGenerator<OldItem[]> {
     if (!this.names.areReversible) return
-    const { link } = this.binding.runtime
-    let cursor: string | undefined
-    do {
-      const page = await link.call((store) =>
-        store.scan(this.names.affixes?.prefix ?? '', cursor, KEYS_PER_SCAN),
-      )
-      yield (await Promise.all(page.keys.map((name) => this.#itemsAt(name)))).flat()
-      cursor = page.cursor
-    } while (cursor !== undefined)
+    const prefix = this.names.affixes?.prefix ?? ''
+    for await (const names of pagesOf(this.binding.runtime, prefix, undefined, KEYS_PER_SCAN)) {
+      yield (await Promise.all(names.map((name) => this.#itemsAt(name)))).flat()
+    }
   }
 
   async #itemsAt(name: string): Promise<OldItem[]> {

@@ -1,11 +1,10 @@
-import { StoreError } from '../../base/errors.js'
 import { TAG_MARK } from '../../client/adopt/bentocache-tags.js'
 import type { Affixes } from '../../client/adopt/names.js'
 import { MAGIC } from '../../entry/format.js'
 import { InputError } from '../../gate/finding.js'
 import type { Place } from '../../registry/registry.js'
-
-const KEYS_PER_SCAN = 1000
+import { pagesOf } from '../../store/pages.js'
+import { readKey } from '../entries.js'
 
 /** A pattern has one `*`, which stands for an item's key. */
 export function toAffixes(match: string): Affixes {
@@ -15,30 +14,23 @@ export function toAffixes(match: string): Affixes {
 }
 
 /** Up to `most` of the string keys that match. Redis scans in hash order, so the first are as good as any. */
-export async function sampleKeys(
-  { link, keyspace }: Place,
-  { prefix, suffix }: Affixes,
-  most: number,
-): Promise<Buffer[]> {
+export async function sampleKeys(place: Place, { prefix, suffix }: Affixes, most: number): Promise<Buffer[]> {
   const samples = new Map<string, Buffer>()
   const matches = (name: string): boolean =>
     name.length >= prefix.length + suffix.length &&
     name.endsWith(suffix) &&
-    !name.startsWith(keyspace.control('')) &&
+    !name.startsWith(place.keyspace.control('')) &&
     !name.includes(TAG_MARK)
-  let cursor: string | undefined
-  do {
-    const page = await link.call((store) => store.scan(prefix, cursor, KEYS_PER_SCAN))
-    const names = page.keys.filter(matches)
+  for await (const page of pagesOf(place, prefix)) {
+    const names = page.filter(matches)
     while (names.length > 0 && samples.size < most) {
       const batch = names.splice(0, most - samples.size)
-      for (const [at, bytes] of (await Promise.all(batch.map((name) => link.read(name)))).entries()) {
-        if (bytes === undefined) throw new StoreError('The store did not answer a read.')
+      for (const [at, bytes] of (await Promise.all(batch.map((name) => readKey(place, name)))).entries()) {
         if (bytes && !isOurs(bytes)) samples.set(batch[at] as string, bytes)
       }
     }
-    cursor = page.cursor
-  } while (cursor !== undefined && samples.size < most)
+    if (samples.size >= most) break
+  }
   return [...samples.values()]
 }
 

@@ -1,6 +1,7 @@
+import { canFill } from '../../client/hydrate-task.js'
 import { isWithin, sitesOf } from '../../contract/paths.js'
 import type { HydratedField } from '../../contract/version.js'
-import type { Entry, Layer } from '../../entry/format.js'
+import type { Entry } from '../../entry/format.js'
 import type { Key } from '../../entry/keys.js'
 import { findFieldLayer } from '../../entry/layers.js'
 import { resolve, resolveFrom } from '../../entry/resolve.js'
@@ -53,7 +54,9 @@ export function fateOf(wiring: Wiring, entry: Entry, key: Key): Fate {
       !findFieldLayer(entry, field, base.index) &&
       (found.kind === 'blocked' || seen.some(({ path }) => isWithin(field.path, path))),
   )
-  const unsourced = [...seen, ...unseen].find((field) => !canHydrate(wiring, field, entry, base))
+  const unsourced = [...seen, ...unseen].find(
+    (field) => !wiring.hydratorOf(field) || !canFill(version, field, entry, base),
+  )
   if (unsourced) return reload(`no hydrator can fill "${unsourced.path}"`)
 
   const placesOf = (field: HydratedField): number => {
@@ -66,12 +69,4 @@ export function fateOf(wiring: Wiring, entry: Entry, key: Key): Fate {
     ...unseen.map((it) => [it, 1] as const),
   ])
   return { kind: 'hydrate', places, isGuess: unseen.some(({ topLevel }) => !topLevel) }
-}
-
-/** A hydrator is typed by the version that declared its field, which a value past a later `up` no longer fits. */
-function canHydrate(wiring: Wiring, field: HydratedField, entry: Entry, base: Layer): boolean {
-  for (let it = wiring.version; it !== field.version && it.previous; it = it.previous) {
-    if (it.step.up && it.number <= base.version) return false
-  }
-  return wiring.hydratorOf(field) !== undefined && !findFieldLayer(entry, field, base.index)
 }

@@ -2,6 +2,7 @@ import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
 import { GatheredReply, Gathering } from './gathering.js'
 import { type Command, failAll, Line, type LineOptions } from './line.js'
+import { outcomeOf, Receipts } from './receipts.js'
 import type { Store, Write, WriteResult } from './store.js'
 
 /** What a key holds: bytes, `null` for nothing, or `undefined` if the store did not say. */
@@ -31,6 +32,13 @@ interface QueuedWrite {
   readonly reply: { resolve(result: WriteResult | undefined): void }
   /** With none, a failure resolves to `undefined`. */
   readonly reject: ((error: StoreError) => void) | undefined
+  /** Sent just before the write, in the same command. */
+  readonly receipt: Receipt | undefined
+}
+
+interface Receipt {
+  readonly write: Write
+  result?: WriteResult | undefined
 }
 
 /** One client's way to its store: commands are batched for each turn of the event loop, and none waits for ever. */
@@ -45,12 +53,14 @@ export class StoreLink {
   /** One for each shard, and `#main` for the whole store if it has none, or a command's is not known. */
   readonly #lines = new Map<string | undefined, Line>()
   readonly #main: Line
+  readonly #receipts: Receipts
 
   constructor(
     readonly store: Store,
     private readonly options: LineOptions,
   ) {
     this.#main = this.#lineFor(undefined)
+    this.#receipts = new Receipts(store, options.timeout)
   }
 
   get isAvailable(): boolean {
@@ -99,6 +109,27 @@ export class StoreLink {
     return reply.promise
   }
 
+  /**
+   * Like `write`, for a conditional put that the caller will make again if it is refused. A refusal from here
+   * means that the put never applied, even if the store's client resent it. When that cannot be known, this
+   * rejects with a `StoreError`. `receipts.ts` says how.
+   *
+   * The put's bytes must begin with a stamp of their own, and its condition must not be able to come true
+   * twice. `start` begins the receipt's key, and `id` must be unique across the fleet for each call.
+   */
+  async writeOnce(write: Write, start: string, id: string): Promise<WriteResult> {
+    const { clock } = this.options
+    const receiptWrite = this.#receipts.for(write.key, start, id)
+    const receipt: Receipt | undefined = receiptWrite && { write: receiptWrite }
+    const reply = deferred<WriteResult>()
+    const queuedAt = clock.now()
+    this.#enqueue(write, reply, reply.reject, receipt)
+    const result = await reply.promise
+    // A stalled process accepts a reply of any age, and by then the first run's receipt may have expired.
+    const isInTime = clock.now() - queuedAt < this.#receipts.ttl
+    return outcomeOf(write, result, isInTime ? receipt?.result : undefined)
+  }
+
   /** Like `write`, for one that can be done without: gives `undefined` if the store did not answer. */
   tryWrite(write: Write): Promise<WriteResult | undefined> {
     const reply = deferred<WriteResult | undefined>()
@@ -134,9 +165,14 @@ export class StoreLink {
     for (const line of this.#lines.values()) line.close()
   }
 
-  #enqueue(write: Write, reply: QueuedWrite['reply'], reject?: QueuedWrite['reject']): void {
+  #enqueue(
+    write: Write,
+    reply: QueuedWrite['reply'],
+    reject?: QueuedWrite['reject'],
+    receipt?: Receipt,
+  ): void {
     this.#schedule()
-    this.#writes.push({ key: write.key, write, reply, reject })
+    this.#writes.push({ key: write.key, write, reply, reject, receipt })
   }
 
   #schedule(): void {
@@ -204,11 +240,17 @@ export class StoreLink {
     return {
       key: batch[0]?.key,
       send: async () => {
-        const results = await this.store.write(batch.map(({ write }) => write))
+        const writes: Write[] = []
+        for (const { write, receipt } of batch) {
+          if (receipt) writes.push(receipt.write)
+          writes.push(write)
+        }
+        const results = await this.store.write(writes)
         let noRoom: StoreError | undefined
-        for (let at = 0; at < batch.length; at++) {
-          const queued = batch[at] as QueuedWrite
-          const result = results[at] as WriteResult
+        let at = 0
+        for (const queued of batch) {
+          if (queued.receipt) queued.receipt.result = results[at++]
+          const result = results[at++] as WriteResult
           if (result.full) {
             noRoom ??= new StoreError('The store has no room for a write.')
             failWrite(queued, noRoom)

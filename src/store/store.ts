@@ -64,6 +64,12 @@ export interface WriteResult {
   readonly current: Buffer | null
   /** After an `inspect`: the milliseconds until the key expires, or `Infinity`. */
   readonly life?: number
+  /**
+   * The store had to send this write apart from the rest of its batch, through a client that may resend it.
+   * A receipt in the same batch then says nothing about how often this write ran.
+   * @internal
+   */
+  readonly wasSentAlone?: boolean
 }
 
 /** The result of a write whose condition held, but for which there is no room. The key is left as it was. */

@@ -42,6 +42,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
   })
   /** Keeps the writes of one key in order, though each takes two round trips. */
   const lastWrites = new Map<string, Promise<unknown>>()
+  const receiptStart = names.own(names.base.control('receipt:'))
   let listedAt = Number.NEGATIVE_INFINITY
 
   const nonce = (): Buffer => Buffer.from(Array.from({ length: NONCE_BYTES }, () => random() * 256))
@@ -102,14 +103,12 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
         shadow.kind === 'own'
           ? BRANCH_TTL_MS
           : Math.min(BRANCH_TTL_MS, Math.max(1, shadow.expiresAt - base.now()))
-      const { applied, current } = await link.write({
-        key: names.own(write.key),
-        when,
-        action: 'put',
-        bytes,
-        ttl,
-        notify,
-      })
+      const swap: Write = { key: names.own(write.key), when, action: 'put', bytes, ttl, notify }
+      // If a swap applied and its repeat was refused, the next pass would find the caller's condition false,
+      // and report a refusal of a write that applied. A write with no condition can simply be made again.
+      const { applied, current } = await (write.when === 'always'
+        ? link.write(swap)
+        : link.writeOnce(swap, receiptStart, nonce().toString('hex')))
       if (applied || current?.equals(bytes)) {
         return {
           applied: true,

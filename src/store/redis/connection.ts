@@ -19,6 +19,7 @@ const CLOSE_MS = 500
 export class Connection implements Source {
   readonly prefix: string
   readonly cluster: boolean
+  readonly neverResends = true
   readonly #create: () => Redis | Cluster
   #client: Redis | Cluster | undefined
   #driver: Driver | undefined

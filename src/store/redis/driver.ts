@@ -39,6 +39,8 @@ export interface Source {
   /** What the client puts before every key. */
   readonly prefix: string
   readonly cluster: boolean
+  /** True if no command is ever sent twice. A user's client may resend one whose reply was lost. */
+  readonly neverResends?: boolean
   /** The driver, if there is one just now. */
   readonly driver: Driver | undefined
   use<T>(work: (driver: Driver) => Promise<T>): Promise<T>

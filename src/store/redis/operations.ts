@@ -59,7 +59,8 @@ export function storeOn(source: Source): Store {
   async function writeSingly(writes: readonly Write[]): Promise<WriteResult[]> {
     const results: WriteResult[] = []
     for (const one of writes) results.push(...(await write([one])))
-    return results
+    // Each command could be resent without the others, so a receipt among them proves nothing.
+    return source.neverResends ? results : results.map((result) => ({ ...result, wasSentAlone: true }))
   }
 
   type Batch<T, R> = (items: readonly T[]) => Promise<R[]>

@@ -1,47 +1,39 @@
 import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
-import { GatheredReply, Gathering } from './gathering.js'
-import { type Command, failAll, Line, type LineOptions } from './line.js'
-import { outcomeOf, Receipts } from './receipts.js'
+import {
+  type QueuedRead,
+  type QueuedWrite,
+  type Receipt,
+  readCommand,
+  type Seen,
+  sizeOfWrite,
+  splitIntoBatches,
+  writeCommand,
+} from './batches.js'
+import { BulkReplies, BulkReply } from './bulk-replies.js'
+import { ColocatedKeys } from './colocated-keys.js'
+import { LargeLane } from './large-lane.js'
+import { outcomeOf, receiptTtl, receiptWrite } from './receipts.js'
+import { type Command, failAll, type LinkOptions, ServerLink } from './server-link.js'
 import type { Store, Write, WriteResult } from './store.js'
+import { ValueSizes } from './value-sizes.js'
 
-/** What a key holds: bytes, `null` for nothing, or `undefined` if the store did not say. */
-export type Seen = Buffer | null | undefined
+export type { Seen }
 
-// A turn's keys go in a few commands, so that Redis works on one while this process decodes another.
-const COMMANDS_PER_TURN = 4
-const FEWEST_KEYS = 16
-const MOST_KEYS = 128
-/** The rest of a bulk job waits a turn, so that it blocks neither this process nor the store. */
+/** The rest of a bulk job waits for the next turn, so that it blocks neither this process nor the store. */
 const KEYS_PER_TURN = 1024
+/** After this many flushes in a row of a single command, the link stops waiting for the end of the turn. */
 const LONE_FLUSHES = 4
 const RESOLVED = Promise.resolve()
-
-interface QueuedRead {
-  readonly key: string
-  readonly reply: { resolve(seen: Seen): void }
-}
 
 interface SharedRead extends QueuedRead {
   readonly reply: Deferred<Seen>
 }
 
-interface QueuedWrite {
-  readonly key: string
-  readonly write: Write
-  readonly reply: { resolve(result: WriteResult | undefined): void }
-  /** With none, a failure resolves to `undefined`. */
-  readonly reject: ((error: StoreError) => void) | undefined
-  /** Sent just before the write, in the same command. */
-  readonly receipt: Receipt | undefined
-}
-
-interface Receipt {
-  readonly write: Write
-  result?: WriteResult | undefined
-}
-
-/** One client's way to its store: commands are batched for each turn of the event loop, and none waits for ever. */
+/**
+ * One client's way to its store. It batches the reads and writes of each turn of the event loop, sends large
+ * values in a lane of their own, and puts every command under a deadline and a circuit breaker.
+ */
 export class StoreLink {
   // Reads are shared only until they are sent. One already sent may predate a delete that has resolved.
   #reads = new Map<string, SharedRead>()
@@ -50,26 +42,29 @@ export class StoreLink {
   #scheduled = false
   #loneFlushes = 0
   #closed = false
-  /** One for each shard, and `#main` for the whole store if it has none, or a command's is not known. */
-  readonly #lines = new Map<string | undefined, Line>()
-  readonly #main: Line
-  readonly #receipts: Receipts
+  /** One for each shard. `#main` serves a store that has no shards, and commands whose shard is not known. */
+  readonly #servers = new Map<string | undefined, ServerLink>()
+  readonly #main: ServerLink
+  readonly #colocated: ColocatedKeys
+  readonly #sizes = new ValueSizes()
+  readonly #largeLane: LargeLane
 
   constructor(
     readonly store: Store,
-    private readonly options: LineOptions,
+    private readonly options: LinkOptions,
   ) {
-    this.#main = this.#lineFor(undefined)
-    this.#receipts = new Receipts(store, options.timeout)
+    this.#colocated = new ColocatedKeys(store)
+    this.#largeLane = new LargeLane(store, this.#sizes, options, () => this.#schedule())
+    this.#main = this.#serverFor(undefined)
   }
 
   get isAvailable(): boolean {
-    return !this.#main.isCutOff && !this.#closed
+    return !this.#main.isCircuitOpen && !this.#closed
   }
 
   /** Whether the store, or any shard of it, is being bypassed. */
   get isCircuitOpen(): boolean {
-    return [...this.#lines.values()].some((line) => line.isCutOff)
+    return [...this.#servers.values()].some((server) => server.isCircuitOpen)
   }
 
   get #queued(): number {
@@ -77,11 +72,11 @@ export class StoreLink {
   }
 
   get #isIdle(): boolean {
-    for (const line of this.#lines.values()) if (!line.isIdle) return false
+    for (const server of this.#servers.values()) if (!server.isIdle) return false
     return true
   }
 
-  /** Never rejects. */
+  /** Reads one key. It never rejects: if the store fails, it gives `undefined`. */
   read(key: string): Promise<Seen> {
     let queued = this.#reads.get(key)
     if (!queued) {
@@ -94,15 +89,15 @@ export class StoreLink {
 
   /** Like `read` for each key. */
   readAll(keys: readonly string[]): Promise<Seen[]> {
-    const gathering = new Gathering<Buffer | null>(keys.length)
+    const replies = new BulkReplies<Buffer | null>(keys.length)
     for (let at = 0; at < keys.length; at++) {
-      this.#bulkReads.push({ key: keys[at] as string, reply: new GatheredReply(gathering, at) })
+      this.#bulkReads.push({ key: keys[at] as string, reply: new BulkReply(replies, at) })
     }
     if (keys.length > 0) this.#schedule()
-    return gathering.answers
+    return replies.promise
   }
 
-  /** Writes reach the store in the order of the calls. Rejects with a `StoreError`. */
+  /** Writes to one key reach the store in the order of the calls. Rejects with a `StoreError`. */
   write(write: Write): Promise<WriteResult> {
     const reply = deferred<WriteResult>()
     this.#enqueue(write, reply, reply.reject)
@@ -118,15 +113,16 @@ export class StoreLink {
    * twice. `start` begins the receipt's key, and `id` must be unique across the fleet for each call.
    */
   async writeOnce(write: Write, start: string, id: string): Promise<WriteResult> {
-    const { clock } = this.options
-    const receiptWrite = this.#receipts.for(write.key, start, id)
-    const receipt: Receipt | undefined = receiptWrite && { write: receiptWrite }
+    const { clock, timeout } = this.options
+    const ttl = receiptTtl(timeout)
+    const receiptKey = this.#colocated.beside(write.key, start, id)
+    const receipt: Receipt | undefined = receiptKey ? { write: receiptWrite(receiptKey, ttl) } : undefined
     const reply = deferred<WriteResult>()
     const queuedAt = clock.now()
     this.#enqueue(write, reply, reply.reject, receipt)
     const result = await reply.promise
     // A stalled process accepts a reply of any age, and by then the first run's receipt may have expired.
-    const isInTime = clock.now() - queuedAt < this.#receipts.ttl
+    const isInTime = clock.now() - queuedAt < ttl
     return outcomeOf(write, result, isInTime ? receipt?.result : undefined)
   }
 
@@ -139,10 +135,9 @@ export class StoreLink {
 
   /** Like `tryWrite` for each. */
   tryWriteAll(writes: readonly Write[]): Promise<(WriteResult | undefined)[]> {
-    const gathering = new Gathering<WriteResult>(writes.length)
-    for (let at = 0; at < writes.length; at++)
-      this.#enqueue(writes[at] as Write, new GatheredReply(gathering, at))
-    return gathering.answers
+    const replies = new BulkReplies<WriteResult>(writes.length)
+    for (let at = 0; at < writes.length; at++) this.#enqueue(writes[at] as Write, new BulkReply(replies, at))
+    return replies.promise
   }
 
   /** Runs any other operation under the same deadline and breaker. Rejects with a `StoreError`. */
@@ -155,14 +150,15 @@ export class StoreLink {
   /** Resolves once everything asked for so far has been answered, or given up on. */
   async settled(): Promise<void> {
     while (this.#queued > 0) this.#flush()
-    await Promise.all([...this.#lines.values()].map((line) => line.settled()))
+    const servers = [...this.#servers.values()]
+    await Promise.all([this.#largeLane.settled(), ...servers.map((server) => server.settled())])
   }
 
   async close(): Promise<void> {
     const settled = this.settled()
     this.#closed = true
     await settled
-    for (const line of this.#lines.values()) line.close()
+    for (const server of this.#servers.values()) server.close()
   }
 
   #enqueue(
@@ -178,8 +174,9 @@ export class StoreLink {
   #schedule(): void {
     if (this.#scheduled) return
     this.#scheduled = true
-    // Waiting for the end of the turn gathers separate requests' commands. When they have been coming one
-    // at a time, there is nothing to gather. A local store waits all the same, so that timers get a turn.
+    // Waiting for the end of the turn puts the commands of separate requests in one batch. When commands have
+    // been coming one at a time, that wait gains nothing and is skipped. It is never skipped for a store in
+    // this process, because a loop of reads would then keep timers and I/O from running.
     const isAlone = this.#loneFlushes >= LONE_FLUSHES && this.#isIdle && this.store.isRemote
     if (isAlone) RESOLVED.then(this.#flushScheduled)
     else this.options.clock.defer(this.#flushScheduled)
@@ -194,12 +191,24 @@ export class StoreLink {
   }
 
   #flush(): void {
-    const commands: Command[] = []
-    for (const batch of this.#split(this.#writes.splice(0, KEYS_PER_TURN))) {
-      commands.push(this.#writeCommand(batch))
+    const { store } = this
+    let writes: readonly QueuedWrite[] = this.#writes.splice(0, KEYS_PER_TURN)
+    let reads: readonly QueuedRead[] = this.#takeReads()
+    if (!this.#closed) {
+      if (writes.length > 0) writes = this.#largeLane.divertWrites(writes)
+      reads = this.#largeLane.divertReads(reads)
     }
-    for (const batch of this.#split(this.#takeReads())) commands.push(this.#readCommand(batch))
+    const commands: Command[] = []
+    for (const batch of splitIntoBatches(store, writes, sizeOfWrite)) {
+      commands.push(writeCommand(store, batch, this.options.onError))
+    }
+    for (const batch of splitIntoBatches(store, reads)) commands.push(readCommand(store, batch, this.#sizes))
     if (commands.length > 0) this.#send(commands)
+
+    // The lane goes last, so that a large write never overtakes an earlier small write of its key. It goes on
+    // after `close()` has been called, since all that it holds was asked for before then.
+    if (!this.#largeLane.hasWaiting) return
+    for (const command of this.#largeLane.takeCommands()) this.#serverFor(command.key).send([command])
   }
 
   #takeReads(): QueuedRead[] {
@@ -210,82 +219,23 @@ export class StoreLink {
     return this.#bulkReads.length > 0 ? taken.concat(this.#bulkReads.splice(0, KEYS_PER_TURN)) : taken
   }
 
-  #split<T extends { readonly key: string }>(queued: readonly T[]): T[][] {
-    const size = Math.min(MOST_KEYS, Math.max(FEWEST_KEYS, Math.ceil(queued.length / COMMANDS_PER_TURN)))
-    const batches: T[][] = []
-    const { partition } = this.store
-    if (!partition) {
-      for (let at = 0; at < queued.length; at += size) batches.push(queued.slice(at, at + size))
-      return batches
-    }
-    const filling = new Map<number, T[]>()
-    for (const one of queued) {
-      const part = partition.call(this.store, one.key)
-      const batch = filling.get(part)
-      if (batch && batch.length < size) batch.push(one)
-      else filling.set(part, batches[batches.push([one]) - 1] as T[])
-    }
-    return batches
-  }
-
-  #readCommand(batch: readonly QueuedRead[]): Command {
-    const answer = (found: readonly Seen[]): void => {
-      for (let at = 0; at < batch.length; at++) batch[at]?.reply.resolve(found[at])
-    }
-    const keys = batch.map(({ key }) => key)
-    return { key: keys[0], send: () => this.store.read(keys).then(answer), fail: () => answer([]) }
-  }
-
-  #writeCommand(batch: readonly QueuedWrite[]): Command {
-    return {
-      key: batch[0]?.key,
-      send: async () => {
-        const writes: Write[] = []
-        for (const { write, receipt } of batch) {
-          if (receipt) writes.push(receipt.write)
-          writes.push(write)
-        }
-        const results = await this.store.write(writes)
-        let noRoom: StoreError | undefined
-        let at = 0
-        for (const queued of batch) {
-          if (queued.receipt) queued.receipt.result = results[at++]
-          const result = results[at++] as WriteResult
-          if (result.full) {
-            noRoom ??= new StoreError('The store has no room for a write.')
-            failWrite(queued, noRoom)
-          } else queued.reply.resolve(result)
-        }
-        if (noRoom) this.options.onError(noRoom)
-      },
-      fail(error) {
-        for (const queued of batch) failWrite(queued, error)
-      },
-    }
-  }
-
   #send(commands: readonly Command[]): void {
     if (this.#closed) failAll(commands, new StoreError('The client is closed.'))
     else if (!this.store.shard) this.#main.send(commands)
     else {
-      const byLine = new Map<Line, Command[]>()
+      const byServer = new Map<ServerLink, Command[]>()
       for (const command of commands) {
-        const line = this.#lineFor(command.key)
-        if (!byLine.get(line)?.push(command)) byLine.set(line, [command])
+        const server = this.#serverFor(command.key)
+        if (!byServer.get(server)?.push(command)) byServer.set(server, [command])
       }
-      for (const [line, own] of byLine) line.send(own)
+      for (const [server, own] of byServer) server.send(own)
     }
   }
 
-  #lineFor(key: string | undefined): Line {
+  #serverFor(key: string | undefined): ServerLink {
     const shard = key === undefined ? undefined : this.store.shard?.(key)
-    const line = this.#lines.get(shard) ?? new Line(this.store, this.options)
-    this.#lines.set(shard, line)
-    return line
+    const server = this.#servers.get(shard) ?? new ServerLink(this.store, this.#colocated, this.options)
+    this.#servers.set(shard, server)
+    return server
   }
-}
-
-function failWrite({ reply, reject }: QueuedWrite, error: StoreError): void {
-  if (reject) reject(error)
-  else reply.resolve(undefined)
 }

@@ -10,74 +10,20 @@
 
 import { StoreError } from '../base/errors.js'
 import { STAMP_BYTES } from '../entry/format.js'
-import type { Store, Write, WriteResult } from './store.js'
+import type { Write, WriteResult } from './store.js'
 
 const RECEIPT_BYTES = Buffer.from('1')
 const SHORTEST_TTL_MS = 10_000
 /** A deadline can be extended to five times the timeout. A receipt outlasts that with room to spare. */
 const TTL_IN_TIMEOUTS = 8
 
-/** The first 109,758 numbers reach all 16,384 hash slots of a Redis Cluster. */
-const MAX_HASH_TAGS = 2 ** 17
-const MAX_PARTITIONS = 2 ** 14
-/** How many names to try on a store that hashes the whole key, and so ignores hash tags. */
-const MAX_GUESSES = 256
-
-interface HashTagTable {
-  readonly byPartition: Map<number, number>
-  /** The first number that has not been tried as a hash tag. */
-  next: number
+/** How long a receipt stays in the store. A reply that takes longer than this proves nothing. */
+export function receiptTtl(timeout: number): number {
+  return Math.max(SHORTEST_TTL_MS, TTL_IN_TIMEOUTS * timeout)
 }
 
-/** Makes receipts, each in the same partition as the write that it goes with. */
-export class Receipts {
-  /** How long a receipt stays in the store. A reply that takes longer proves nothing. */
-  readonly ttl: number
-  /** One table for each start of a receipt's key. A client uses only one. */
-  readonly #tables = new Map<string, HashTagTable>()
-
-  constructor(
-    private readonly store: Store,
-    timeout: number,
-  ) {
-    this.ttl = Math.max(SHORTEST_TTL_MS, TTL_IN_TIMEOUTS * timeout)
-  }
-
-  /** The receipt for a write to `key`, or `undefined` if no name for it falls in that key's partition. */
-  for(key: string, start: string, id: string): Write | undefined {
-    const name = this.#nameBeside(key, start, id)
-    if (name === undefined) return undefined
-    return { key: name, when: 'absent', action: 'put', bytes: RECEIPT_BYTES, ttl: this.ttl }
-  }
-
-  #nameBeside(key: string, start: string, id: string): string | undefined {
-    const partitionOf = this.store.partition?.bind(this.store)
-    if (!partitionOf) return start + id
-    const wanted = partitionOf(key)
-    // A prefix that has a hash tag of its own already puts every key in one partition.
-    if (partitionOf(start + id) === wanted) return start + id
-
-    const named = (tag: number): string => `${start}{${tag}}${id}`
-    const tag = this.#hashTagFor(wanted, start, partitionOf)
-    if (tag !== undefined && partitionOf(named(tag)) === wanted) return named(tag)
-    for (let guess = 0; guess < MAX_GUESSES; guess++) {
-      if (partitionOf(named(guess)) === wanted) return named(guess)
-    }
-    return undefined
-  }
-
-  /** Fills the table only as far as it takes to find this partition. */
-  #hashTagFor(wanted: number, start: string, partitionOf: (key: string) => number): number | undefined {
-    const table = this.#tables.get(start) ?? { byPartition: new Map<number, number>(), next: 0 }
-    this.#tables.set(start, table)
-    const { byPartition } = table
-    while (!byPartition.has(wanted) && table.next < MAX_HASH_TAGS && byPartition.size < MAX_PARTITIONS) {
-      const tag = table.next++
-      const partition = partitionOf(`${start}{${tag}}`)
-      if (!byPartition.has(partition)) byPartition.set(partition, tag)
-    }
-    return byPartition.get(wanted)
-  }
+export function receiptWrite(key: string, ttl: number): Write {
+  return { key, when: 'absent', action: 'put', bytes: RECEIPT_BYTES, ttl }
 }
 
 /**

@@ -1,17 +1,19 @@
 import { once } from 'node:events'
 import { connect, createServer, type Socket } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { onTestFinished } from 'vitest'
 import { deferred } from '../../../src/base/deferred.js'
 
 const HOST = '127.0.0.1'
 
-/** A TCP proxy to a local port, whose line can be cut at a chosen command. It closes with the test. */
+/** A TCP proxy to a local port, which can delay commands, or cut its connections at a chosen one. It closes with the test. */
 export async function startProxy(port: number) {
   const sockets = new Set<Socket>()
   let target = port
   let mended = deferred()
   let trap: { text: string; isDelivered: boolean; sprung(): void } | undefined
   let sent = ''
+  let delay = 0
   mended.resolve()
 
   /** Drops every connection. New ones hang until `mend`. */
@@ -32,8 +34,14 @@ export async function startProxy(port: number) {
     const upstream = track(connect({ port: target, host: HOST, noDelay: true }))
     upstream.on('close', () => client.destroy()).pipe(client)
     client.on('close', () => upstream.destroy())
+    let delayed: Promise<unknown> | undefined
     client.on('data', (chunk) => {
       sent += chunk.toString('latin1')
+      if (delay > 0 || delayed) {
+        // Each chunk also waits for the one before it, so that ending the delay cannot reorder them.
+        delayed = Promise.all([delayed, sleep(delay)]).then(() => upstream.write(chunk))
+        return
+      }
       if (!trap || !chunk.includes(trap.text)) return void upstream.write(chunk)
       const { isDelivered, sprung } = trap
       trap = undefined
@@ -54,6 +62,10 @@ export async function startProxy(port: number) {
   return {
     url: `redis://${HOST}:${server.address().port}`,
     cut,
+    /** Holds every command from now on for this long. */
+    delayBy(ms: number) {
+      delay = ms
+    },
     /** Cuts at the next command that holds `text`: before Redis gets it, or before its reply gets back. */
     cutAt: (text: string, lose: 'command' | 'reply') =>
       new Promise<void>((sprung) => {

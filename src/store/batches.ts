@@ -1,0 +1,131 @@
+import { StoreError } from '../base/errors.js'
+import type { Command } from './server-link.js'
+import type { Store, Write, WriteResult } from './store.js'
+import type { ValueSizes } from './value-sizes.js'
+
+/** What a key holds: bytes, `null` for nothing, or `undefined` if the store did not say. */
+export type Seen = Buffer | null | undefined
+
+// A turn's keys go in a few commands, so that Redis works on one while this process decodes another.
+const COMMANDS_PER_TURN = 4
+const FEWEST_KEYS = 16
+const MOST_KEYS = 128
+/** A command holds no more than this, unless a single value is larger. */
+export const MAX_COMMAND_BYTES = 1024 * 1024
+
+export interface QueuedRead {
+  readonly key: string
+  readonly reply: { resolve(seen: Seen): void }
+}
+
+export interface QueuedWrite {
+  readonly key: string
+  readonly write: Write
+  readonly reply: { resolve(result: WriteResult | undefined): void }
+  /** If there is none, a failure resolves the reply to `undefined`. */
+  readonly reject: ((error: StoreError) => void) | undefined
+  /** Sent just before the write. The two are queued as one, so that no split can separate them. */
+  readonly receipt: Receipt | undefined
+}
+
+export interface Receipt {
+  readonly write: Write
+  result?: WriteResult | undefined
+}
+
+/** The bytes that a write sends. A condition can be as large as a value. */
+export function sizeOfWrite({ write }: QueuedWrite): number {
+  const { when } = write
+  return ('bytes' in write ? write.bytes.length : 0) + (typeof when === 'string' ? 0 : when.startsWith.length)
+}
+
+export function failWrite({ reply, reject }: QueuedWrite, error: StoreError): void {
+  if (reject) reject(error)
+  else reply.resolve(undefined)
+}
+
+/** Divides queued reads or writes into batches of one partition each, capped by keys and by bytes, in order. */
+export function splitIntoBatches<T extends { readonly key: string }>(
+  store: Store,
+  queued: readonly T[],
+  sizeOf?: (one: T) => number,
+): (readonly T[])[] {
+  if (queued.length <= 1) return queued.length === 0 ? [] : [queued]
+  const maxKeys = Math.min(MOST_KEYS, Math.max(FEWEST_KEYS, Math.ceil(queued.length / COMMANDS_PER_TURN)))
+  const batches: T[][] = []
+  const { partition } = store
+  if (!partition && !sizeOf) {
+    for (let at = 0; at < queued.length; at += maxKeys) batches.push(queued.slice(at, at + maxKeys))
+    return batches
+  }
+  const filling = new Map<number, { readonly batch: T[]; bytes: number }>()
+  for (const one of queued) {
+    const part = partition ? partition.call(store, one.key) : 0
+    const bytes = sizeOf ? sizeOf(one) : 0
+    const open = filling.get(part)
+    if (open && open.batch.length < maxKeys && open.bytes + bytes <= MAX_COMMAND_BYTES) {
+      open.batch.push(one)
+      open.bytes += bytes
+    } else {
+      const batch = [one]
+      batches.push(batch)
+      filling.set(part, { batch, bytes })
+    }
+  }
+  return batches
+}
+
+/** One `store.read` for a batch. It learns sizes from its reply even if that comes after the deadline. */
+export function readCommand(store: Store, batch: readonly QueuedRead[], sizes: ValueSizes): Command {
+  const keys = batch.map(({ key }) => key)
+  const answer = (found: readonly (Buffer | null)[]): void => {
+    for (let at = 0; at < batch.length; at++) {
+      const { key, reply } = batch[at] as QueuedRead
+      sizes.record(key, found[at] as Buffer | null)
+      reply.resolve(found[at])
+    }
+  }
+  return {
+    key: keys[0],
+    send: () => store.read(keys).then(answer),
+    fail() {
+      for (const { reply } of batch) reply.resolve(undefined)
+    },
+    onStalled() {
+      if (keys.length > 1) sizes.suspect(keys)
+    },
+  }
+}
+
+/** One `store.write` for a batch. */
+export function writeCommand(
+  store: Store,
+  batch: readonly QueuedWrite[],
+  onError: (error: StoreError) => void,
+): Command {
+  return {
+    key: batch[0]?.key,
+    async send() {
+      const writes: Write[] = []
+      for (const { write, receipt } of batch) {
+        if (receipt) writes.push(receipt.write)
+        writes.push(write)
+      }
+      const results = await store.write(writes)
+      let noRoom: StoreError | undefined
+      let at = 0
+      for (const queued of batch) {
+        if (queued.receipt) queued.receipt.result = results[at++]
+        const result = results[at++] as WriteResult
+        if (result.full) {
+          noRoom ??= new StoreError('The store has no room for a write.')
+          failWrite(queued, noRoom)
+        } else queued.reply.resolve(result)
+      }
+      if (noRoom) onError(noRoom)
+    },
+    fail(error) {
+      for (const queued of batch) failWrite(queued, error)
+    },
+  }
+}

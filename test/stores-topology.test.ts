@@ -1,8 +1,8 @@
 import fc from 'fast-check'
 import { Redis } from 'ioredis'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { hashSlotOf, routingKey } from '../src/store/redis/hash-slot.js'
 import { redisStore } from '../src/store/redis/index.js'
-import { routingKey, slotOf } from '../src/store/redis/slot.js'
 import type { Store } from '../src/store/store.js'
 import { APPLIED, createKit, put, remove } from '../src/testing/conformance-kit.js'
 import {
@@ -37,10 +37,10 @@ describe('a cluster', () => {
     const keys = fc.string({ unit: fc.constantFrom('{', '}', '{}', 'a', 'b', 'é', '😀', '\ud800') })
     const agrees = fc.asyncProperty(keys, async (key) => {
       const slot = await redis.cluster('KEYSLOT', key)
-      expect([slotOf(key), slotOf(routingKey(key))]).toEqual([slot, slot])
+      expect([hashSlotOf(key), hashSlotOf(routingKey(key))]).toEqual([slot, slot])
     })
     await fc.assert(agrees, { numRuns: 1000 })
-    expect(new Set(Array.from({ length: 109_758 }, (_, number) => slotOf(`${number}`))).size).toBe(16_384)
+    expect(new Set(Array.from({ length: 109_758 }, (_, number) => hashSlotOf(`${number}`))).size).toBe(16_384)
   })
 
   test('a plain URL of a node is told what to write instead', async () => {
@@ -78,7 +78,7 @@ describe('a cluster', () => {
       const page = await (stores[pages % 2] as Store).scan('moving:', cursor, 1000)
       for (const key of page.keys) found.add(key)
       cursor = page.cursor
-      if (pages++ === 0) for (const key of keys) await cluster.moveSlot(slotOf(key))
+      if (pages++ === 0) for (const key of keys) await cluster.moveSlot(hashSlotOf(key))
     } while (cursor !== undefined)
     expect([...found].sort()).toEqual(keys.sort())
   })

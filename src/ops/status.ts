@@ -124,7 +124,7 @@ export async function status(place: Place, options: StatusOptions = {}): Promise
     sampled: contracts.some(({ entries }) => entries.sampled),
     contracts,
     origins: await originsStatus(place, seen.fleet),
-    unknownInstances: seen.fleet.strangers,
+    unknownInstances: seen.fleet.unknownInstances,
   }
 }
 

@@ -1,13 +1,15 @@
 import { isPlainObject } from '../base/objects.js'
 import type { Keyspace } from '../store/keyspace.js'
 
-/** Every entry that a backfill has finished with is in exactly one of the last three. */
+/** A backfill's progress. Each entry that it has finished with is `completed`, `skipped` or `failed`. */
 export interface BackfillCounts {
+  /** Entries found so far, those still being worked on included. */
   readonly scanned: number
-  /** This run fetched what it lacked. */
+  /** Entries whose missing data this run fetched. */
   readonly completed: number
-  /** It needed no origin call, or was gone, stale or done by someone else. */
+  /** Entries that needed no origin call, or were gone, stale or completed by someone else. */
   readonly skipped: number
+  /** Entries that could not be completed. Another run tries them again. */
   readonly failed: number
 }
 
@@ -19,7 +21,7 @@ export interface BackfillOrder {
   readonly version: number
 }
 
-/** What the instance that took an order says of it. */
+/** The progress that the instance which took an order reports. */
 export interface BackfillReport extends BackfillCounts {
   readonly state: 'running' | 'done' | 'failed'
   /** The first line of the error, if it failed. */

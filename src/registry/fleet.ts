@@ -18,7 +18,7 @@ export interface Use {
   readonly versions: readonly (readonly [number: number, id: string])[]
   /** The longest that an entry which it writes stays in the store, in milliseconds. */
   readonly entryLife: number
-  /** For commands that have the store and no code. A heartbeat may lack either. */
+  /** These two serve commands that can read the store but not the contracts' code. A heartbeat may lack either. */
   readonly steps?: Outline | undefined
   readonly origins?: readonly OriginUse[] | undefined
   readonly adopt?: AdoptUse | undefined
@@ -31,7 +31,7 @@ export interface AdoptUse {
   readonly format: (typeof ADOPT_FORMATS)[number]
   readonly version: number
   readonly shapeId: string
-  /** What the old names have around a key, if that is all that they do to it. */
+  /** The text before and after a key in the old cache's names, if those names are made in no other way. */
   readonly affixes?: { readonly prefix: string; readonly suffix: string } | undefined
 }
 
@@ -43,21 +43,21 @@ export interface OriginUse {
 }
 
 /**
- * What instances that run the same code have in common. It is stored once and they name it, so a
- * heartbeat stays small in a large fleet, and it outlives them, for the entries that they left.
+ * What instances that run the same code have in common. It is stored once, and each heartbeat holds only its
+ * id, so heartbeats stay small in a large fleet. It is kept after its instances have gone, since their entries remain.
  */
 export interface Build {
   /** The last heartbeat of any of its instances, on the store's clock. */
   readonly seenAt: number
   readonly uses: readonly Use[]
-  /** How many are alive. */
+  /** How many of its instances are alive. */
   readonly instances: number
 }
 
 export interface Fleet {
   readonly builds: readonly Build[]
   /** Live instances whose build is missing or unreadable. They might read anything. */
-  readonly strangers: number
+  readonly unknownInstances: number
   /** Since when builds have been recorded without a break. */
   readonly since: number | undefined
 }
@@ -82,8 +82,8 @@ export function toFleet(instances: Roster, builds: Roster): Fleet {
     const build = decodeBuild(text)
     return build ? [{ ...build, instances: counts.get(id) ?? 0 }] : []
   })
-  const strangers = instances.members.size - known.reduce((sum, build) => sum + build.instances, 0)
-  return { builds: known, strangers, since: builds.since }
+  const unknownInstances = instances.members.size - known.reduce((sum, build) => sum + build.instances, 0)
+  return { builds: known, unknownInstances, since: builds.since }
 }
 
 /** The version that a use reads and writes at. */

@@ -2,7 +2,7 @@ import { isPlainObject } from '../base/objects.js'
 import type { HydratePolicy } from '../contract/version.js'
 import type { ShapeJson } from '../shape/serialize.js'
 
-/** Of the lock file, the published record and the heartbeat. A reader ignores fields that it does not know. */
+/** The format number of the lock file, the published record and the heartbeat. A reader ignores fields that it does not know. */
 export const FORMAT = 1
 
 /** What is kept of a step: enough to explain it once its code is gone. */
@@ -38,14 +38,14 @@ export interface ContractRecord {
 /** Every version of every contract, by the contract's name: what the lock file and the registry both hold. */
 export type Histories = ReadonlyMap<string, ContractRecord>
 
-/** Says what is wrong with a document. The caller knows where it came from. */
+/** Says what is wrong with a document. The caller adds where the document came from. */
 export class Malformed extends Error {}
 
 export function findVersion(histories: Histories, name: string, number: number): VersionRecord | undefined {
   return histories.get(name)?.versions.find(({ version }) => version === number)
 }
 
-/** All that either holds. Where both have a version, `preferred` speaks. */
+/** Merges two histories. Where both have a version, the one in `preferred` is kept. */
 export function unite(preferred: Histories, other: Histories): Histories {
   const united = new Map([...other, ...preferred])
   for (const [name, contract] of preferred) {
@@ -61,7 +61,7 @@ export function withRetired(record: VersionRecord, isRetired: boolean): VersionR
   return isRetired ? { ...rest, retired: true } : rest
 }
 
-/** In one order, so that equal histories are equal bytes. */
+/** Sorts contracts and fields, so that equal histories serialize to equal bytes. */
 export function historiesToJson(histories: Histories): Record<string, ContractRecord> {
   const ordered = ({ version, id, from, retired, step, ...rest }: VersionRecord): VersionRecord => ({
     ...{ version, id, from, retired, step },

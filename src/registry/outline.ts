@@ -9,9 +9,9 @@ export interface FieldOutline {
   readonly since: number
   /** The first version in which it cannot be pending. */
   readonly until?: number
-  /** That version's `up` takes it in, so it lives on in whatever `up` makes. Otherwise it ends there. */
+  /** Set if the `until` version builds its value from this field, by `up` or a reload, and does not just drop it. */
   readonly consumed?: true
-  /** Every value has exactly one place for it. */
+  /** True if it is a top-level field that every value has, and so is not in a list or in one member of a union. */
   readonly topLevel: boolean
 }
 

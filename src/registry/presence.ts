@@ -31,7 +31,7 @@ import type { Place } from './registry.js'
 export interface PresenceOptions extends Place {
   readonly clock: Clock
   readonly instance: string
-  /** The store has acknowledged a heartbeat. */
+  /** Called when the store has acknowledged a heartbeat. */
   onBeat?(): void
   onConflict(error: VersionConflictError): void
 }
@@ -78,13 +78,13 @@ export class Presence {
     }
     this.#uses.set(text, use)
     this.#build = buildId([...this.#uses.values()])
-    this.#request()
+    this.#queueHeartbeat()
   }
 
-  /** Rejects if a version contradicts a published one. A store that is down contradicts nothing. */
+  /** Rejects if a version contradicts a published one. If the store is down, it resolves. */
   async verify(): Promise<void> {
     this.#verifying++
-    await this.#request()
+    await this.#queueHeartbeat()
     this.#verifying--
     const conflicts = this.#publishedConflicts()
     for (const conflict of conflicts) this.#reported.add(conflict)
@@ -98,29 +98,29 @@ export class Presence {
     await this.#latest
     if (!this.#announced || this.#failures > 0) return
     const { keyspace, instance } = this.options
-    await this.#ask((store) =>
+    await this.#tryCall((store) =>
       store.roster(rosterKeys(keyspace).instances, { member: instance, value: null, ttl: INSTANCE_TTL_MS }),
     )
   }
 
-  /** Caches that are bound together share one heartbeat, as it starts only when their code has run. */
-  #request(): Promise<void> {
+  /** The heartbeat starts after the current synchronous code, so caches that are bound together share one. */
+  #queueHeartbeat(): Promise<void> {
     if (this.#isQueued) return this.#latest
     this.#isQueued = true
     this.#latest = this.#latest.then(async () => {
       this.#isQueued = false
       this.#cancelTimer?.()
-      await this.#beat()
+      await this.#heartbeat()
       if (this.#isClosed || this.#uses.size === 0) return
-      this.#cancelTimer = this.options.clock.after(HEARTBEAT_MS, () => this.#request(), true)
+      this.#cancelTimer = this.options.clock.after(HEARTBEAT_MS, () => this.#queueHeartbeat(), true)
     })
     return this.#latest
   }
 
-  async #beat(): Promise<void> {
+  async #heartbeat(): Promise<void> {
     const failuresBefore = this.#failures
     const fleet = this.#uses.size > 0 ? await this.#announce() : undefined
-    // Also after a refused heartbeat: a store that is full or read-only still answers reads.
+    // The record is read even if the heartbeat was refused, because a store that is full or read-only still answers reads.
     if (!this.#isClosed || this.#verifying > 0) await this.#syncRecord()
     if (this.#failures === failuresBefore) this.#failures = 0
     if (this.#failures === 0 && !this.#isClosed) this.options.onBeat?.()
@@ -138,30 +138,32 @@ export class Presence {
     const [build, uses] = [this.#build, [...this.#uses.values()]]
     const mine = { member: this.options.instance, value: build, ttl: INSTANCE_TTL_MS }
     // This goes first because its answer sets the store's clock, which the build is stamped with.
-    const instances = await this.#ask((store) => store.roster(keys.instances, mine))
+    const instances = await this.#tryCall((store) => store.roster(keys.instances, mine))
     if (!instances) return undefined
     const ttl = Math.max(...uses.map((use) => use.entryLife)) + BUILD_MEMORY_MS
-    const builds = await this.#ask((store) =>
+    const builds = await this.#tryCall((store) =>
       store.roster(keys.builds, { member: build, value: encodeBuild(uses, Math.round(store.now())), ttl }),
     )
     if (!builds) return undefined
 
-    // Caches that are bound one by one would leave a build each. The new one says all that the last did.
-    const outgrown = this.#announced
+    // Caches that are bound one by one would leave a build each. The new build includes all of the
+    // previous one, so that is removed unless another instance still runs it.
+    const superseded = this.#announced
     this.#announced = build
-    if (outgrown && outgrown !== build && ![...instances.members.values()].includes(outgrown)) {
-      await this.#ask((store) => store.roster(keys.builds, { member: outgrown, value: null, ttl }))
+    if (superseded && superseded !== build && ![...instances.members.values()].includes(superseded)) {
+      await this.#tryCall((store) => store.roster(keys.builds, { member: superseded, value: null, ttl }))
     }
     return toFleet(instances, builds)
   }
 
   async #syncRecord(): Promise<void> {
     const { keyspace } = this.options
-    const [stored] = (await this.#ask((store) => store.read([registryKey(keyspace)]))) ?? []
+    const [stored] = (await this.#tryCall((store) => store.read([registryKey(keyspace)]))) ?? []
     if (stored === undefined || (stored && this.#copy?.bytes.equals(stored))) return
     if (stored) {
       const found = decodePublished(stored)
-      // Perhaps a newer release wrote it, so it is left alone, and the copy is too old to restore.
+      // A newer release may have written the record, so it is left alone. This instance's copy is then out of
+      // date, and must never be restored.
       if (found instanceof Malformed) {
         this.#copy = undefined
         return
@@ -175,7 +177,7 @@ export class Presence {
       if (published === found) return
     }
     const bytes = this.#copy?.bytes
-    if (bytes) await this.#ask((store) => store.write([replacing(keyspace, stored, bytes)]))
+    if (bytes) await this.#tryCall((store) => store.write([replacing(keyspace, stored, bytes)]))
   }
 
   #publishedConflicts(): string[] {
@@ -210,17 +212,20 @@ export class Presence {
     )
   }
 
-  /** Gives `undefined` for a failure. The link reports every one that it sees, so it sees an outage's first only. */
-  async #ask<T>(operation: (store: Store) => Promise<T>): Promise<T | undefined> {
+  /**
+   * Gives `undefined` for a failure. The link emits an error for each failure that it sees, so all but the first
+   * of an outage are hidden from it.
+   */
+  async #tryCall<T>(operation: (store: Store) => Promise<T>): Promise<T | undefined> {
     let isQuiet = this.#failures > 0
-    const hush = (error: unknown): undefined => {
+    const suppressRepeat = (error: unknown): undefined => {
       if (!isQuiet) throw error
       return undefined
     }
     const result = await this.options.link
-      .call((store) => operation(store).catch(hush))
+      .call((store) => operation(store).catch(suppressRepeat))
       .catch(() => undefined)
-    // Past the deadline, a hushed failure would look to the link like an answer, and close its circuit.
+    // After the deadline, a hidden failure would look to the link like a late answer, and prompt a probe.
     isQuiet = false
     if (result === undefined) this.#failures++
     return result

@@ -37,7 +37,7 @@ export function replacing(keyspace: Keyspace, seen: Buffer | null, bytes: Buffer
 }
 
 /**
- * What the store should hold, given a copy from before. The later record speaks and the other only fills
+ * What the store should hold, given a copy from before. The later record wins, and the other only fills
  * its gaps, so instances that restore different copies, and a publish between them, end at one record.
  * Gives `stored` itself if the copy adds nothing.
  */

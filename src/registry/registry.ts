@@ -5,7 +5,7 @@ import { type Fleet, rosterKeys, toFleet } from './fleet.js'
 import { type Histories, Malformed } from './history.js'
 import { decodePublished, encodePublished, type Published, registryKey, replacing } from './published.js'
 
-/** One fleet's part of a store. */
+/** Where a fleet keeps its data: the link to its store, and the names of its keys. */
 export interface Place {
   readonly link: StoreLink
   readonly keyspace: Keyspace
@@ -20,7 +20,7 @@ export interface Survey {
   readonly now: number
 }
 
-/** Writes nothing. Rejects with a `StoreError`. */
+/** Reads the published record and the heartbeats. It writes nothing, and rejects with a `StoreError`. */
 export async function survey({ link, keyspace }: Place): Promise<Survey> {
   const keys = rosterKeys(keyspace)
   const [[bytes = null], instances, builds] = await Promise.all([
@@ -35,7 +35,7 @@ export async function survey({ link, keyspace }: Place): Promise<Survey> {
   return { published, bytes, fleet: toFleet(instances, builds), now: link.store.now() }
 }
 
-/** Gives false, having changed nothing, if the record is no longer the one that was surveyed. */
+/** Publishes these contracts. Gives false, having changed nothing, if the record is no longer the one that was surveyed. */
 export async function replaceRegistry(place: Place, seen: Survey, contracts: Histories): Promise<boolean> {
   const publishedAt = Math.max(Math.round(seen.now), (seen.published?.publishedAt ?? 0) + 1)
   const write = replacing(place.keyspace, seen.bytes, encodePublished({ publishedAt, contracts }))

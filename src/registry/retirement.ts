@@ -25,8 +25,10 @@ export function retirementOf(fleet: Fleet, contract: string, number: number, now
   }
   if (instances > 0) return { state: 'live', instances }
   if (cachedUntil > now) return { state: 'cached', until: cachedUntil }
-  if (fleet.since === undefined || fleet.strangers > 0 || longestLife === 0) return { state: 'unknown' }
-  // An entry written just before the record began, by an instance that it never saw, lasts until then.
+  if (fleet.since === undefined || fleet.unknownInstances > 0 || longestLife === 0)
+    return { state: 'unknown' }
+  // An instance may have written an entry and stopped just before heartbeats were first recorded. Nothing is
+  // known of that entry, so the answer waits until it must have expired.
   const until = fleet.since + INSTANCE_TTL_MS + longestLife
   return until > now ? { state: 'unknown', until } : { state: 'safe' }
 }

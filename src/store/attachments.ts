@@ -7,7 +7,7 @@ interface Known {
   until: number
 }
 
-/** Lets one write cover the entries of the next few seconds too. */
+/** An attachment is kept this much longer than asked, so that the next entries need no write to extend it. */
 const MARGIN_MS = 10_000
 const NO_BYTES = Buffer.alloc(0)
 
@@ -27,14 +27,14 @@ export class Attachments {
     return this.#known.get(name)?.bytes
   }
 
-  /** The caller checks it against its name before it trusts or keeps it. */
+  /** Reads an attachment from the store. The caller must check its hash against its name before using it. */
   async fetch(name: string): Promise<Buffer | undefined> {
     const bytes = await this.link.read(this.keyspace.attachment(name))
     // The store's buffer may be a slice of a much larger one.
     return bytes ? Buffer.from(bytes) : undefined
   }
 
-  /** Notes that an entry needs these bytes until then. */
+  /** Keeps these bytes in the store at least until `until`, on the store's clock. */
   need(name: string, bytes: Buffer, until: number): void {
     const earlier = this.#known.get(name)
     if (earlier && earlier.until >= until) return

@@ -12,7 +12,8 @@ export function deadline(
   lastAnswer: () => number,
   expire: () => void,
 ): Cancel {
-  // The last tenth starts only when the timer for the rest has fired: the loop is running by then.
+  // After a stall, timers run before the replies that came meanwhile are read. So the last tenth of the wait
+  // has a timer of its own, set only when the first has fired, which gives those replies a turn.
   const tail = timeout / 10
   let extensions = 0
   let cancel: Cancel
@@ -21,6 +22,7 @@ export function deadline(
     const due = clock.now() + ms
     cancel = clock.after(ms, () => {
       const now = clock.now()
+      // A timer that fires late shows a stall, and the wait starts again. It also restarts from each answer.
       const owed = now - due > Math.max(tail, 10) ? timeout : lastAnswer() + timeout - now
       if (owed > 2 * tail && extensions++ < MAX_EXTENSIONS) wait(Math.min(owed, timeout) - tail, false)
       else if (!isTail) wait(tail, true)

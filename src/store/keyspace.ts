@@ -2,9 +2,9 @@
 export class Keyspace {
   /** The channel that is told of every key whose value changed. */
   readonly changes: string
-  /** Counts tag invalidations, for the loads that they overtake. */
+  /** Counts tag invalidations, so that a load can tell whether one happened while it ran. */
   readonly tagTally: string
-  /** The epoch that the tally has had since caches began to adopt. */
+  /** Holds the tally's epoch from when caches began to adopt, so that a lost tally can be noticed. */
   readonly tagEpoch: string
 
   constructor(readonly prefix: string) {
@@ -42,7 +42,7 @@ export class Keyspace {
     return this.control(`adopted:${contract}`)
   }
 
-  /** Never stored: removing it tells the fleet that a contract was cleared. */
+  /** This key is never stored. The notification of its removal tells the fleet that a contract was cleared. */
   cleared(contract: string): string {
     return this.control(`cleared:${contract}`)
   }

@@ -4,7 +4,7 @@ import { seededRandom } from '../testing/seeded-random.js'
 import { branchStore } from './branch/index.js'
 import { StoreLink } from './link.js'
 import { memoryStore } from './memory/index.js'
-import { slotOf } from './redis/slot.js'
+import { hashSlotOf } from './redis/hash-slot.js'
 import type { Store, Write } from './store.js'
 
 const START = 'sw!receipt:'
@@ -44,8 +44,8 @@ function setUp(partition?: Store['partition']) {
 
 describe.each([
   ['one server', undefined],
-  ['hash slots', slotOf],
-  ['partitions that ignore hash tags', (key: string) => slotOf(key.replace('{', '(')) % 7],
+  ['hash slots', hashSlotOf],
+  ['partitions that ignore hash tags', (key: string) => hashSlotOf(key.replace('{', '(')) % 7],
 ])('writeOnce, on %s,', (_, partition) => {
   test('applies, and gives the refusal of a first run', async () => {
     const { link } = setUp(partition)

@@ -3,8 +3,8 @@ import { Cluster, Redis } from 'ioredis'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { systemClock } from '../../src/base/clock.js'
 import { StoreLink } from '../../src/store/link.js'
+import { hashSlotOf } from '../../src/store/redis/hash-slot.js'
 import { redisStore } from '../../src/store/redis/index.js'
-import { slotOf } from '../../src/store/redis/slot.js'
 import type { Store, Write } from '../../src/store/store.js'
 import { connectTo, ids, setUp } from '../chaos/support/instance.js'
 import { startProxy } from '../chaos/support/proxy.js'
@@ -98,7 +98,7 @@ describe('on a cluster', () => {
     const keys = ids(3, '{moving}')
     for (const key of keys) await own.write(put(key, 'old'))
 
-    await cluster.moveSlot(slotOf('moving'), async () => {
+    await cluster.moveSlot(hashSlotOf('moving'), async () => {
       for (const key of keys) {
         expect(await users.writeOnce(put(key, 'mine', 'old'), START, `${key}1`)).toMatchObject({
           applied: true,

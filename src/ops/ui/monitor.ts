@@ -69,7 +69,7 @@ export class Monitor {
   #board(): Board | undefined {
     if (!this.#seen) return undefined
     const { at, survey: seen } = this.#seen
-    const { builds, strangers } = seen.fleet
+    const { builds, unknownInstances: strangers } = seen.fleet
     return {
       at,
       instances: builds.reduce((sum, build) => sum + build.instances, strangers),

@@ -32,7 +32,8 @@ const LIST_EVERY_MS = 60_000
  */
 export function branchStore(base: Store, { prefix, name, clock, random, timeout }: BranchOptions): Store {
   const names = new BranchNames(prefix, name)
-  // For its batching by partition and its deadline. The client's own link reports what fails.
+  // This link gives batching by partition, and a deadline. It reports nothing, since every failure also reaches
+  // the client's own link, which does.
   const link = new StoreLink(base, {
     clock,
     timeout,
@@ -53,17 +54,17 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     return seen
   }
 
-  async function look(key: string): Promise<Merged & { shadow: Buffer | null }> {
+  async function readMerged(key: string): Promise<Merged & { shadow: Buffer | null }> {
     const [inherited, shadow] = await Promise.all([readRaw(key), readRaw(names.own(key))])
     return { ...merge(inherited, shadow, base.now()), shadow }
   }
 
   async function read(key: string): Promise<Buffer | null> {
     await lastWrites.get(key)
-    return names.showsThrough(key) ? (await look(key)).bytes : readRaw(names.own(key))
+    return names.isInheritable(key) ? (await readMerged(key)).bytes : readRaw(names.own(key))
   }
 
-  /** What a write that applies leaves over the key. */
+  /** What the branch stores for a write that applies, or `undefined` if it has nothing to store. */
   function shadowFor(write: Exclude<Write, { action: 'inspect' }>, held: Merged): Shadow | undefined {
     if (write.action === 'remove') return DELETED
     const { ttl } = write
@@ -75,7 +76,8 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     if (write.action === 'mint' || !held.bytes) {
       return { kind: 'own', expiresAt, bytes: Buffer.concat([write.bytes, nonce()]) }
     }
-    // The base's token stays the base's, so that its invalidations go on reaching what the branch inherited.
+    // A pin does not copy an inherited tag token into the branch. With a copy, an invalidation in the base
+    // would no longer reach the entries that the branch inherited.
     return held.isInherited
       ? undefined
       : { kind: 'own', expiresAt: Math.max(expiresAt, held.expiresAt), bytes: held.bytes }
@@ -90,7 +92,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
   async function writeOver(write: Write): Promise<WriteResult> {
     const notify = write.notify && names.own(write.notify)
     for (let races = 0; races < MAX_RACES; races++) {
-      const held = await look(write.key)
+      const held = await readMerged(write.key)
       const nothingToKeep = write.action === 'put' && write.ttl === 'keep' && !held.bytes
       if (nothingToKeep || !meets(write.when, held.bytes)) return { applied: false, current: held.bytes }
       if (write.action === 'inspect') return inspect(write.key, held)
@@ -120,7 +122,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
   }
 
   function write(one: Write): Promise<WriteResult> {
-    if (!names.showsThrough(one.key)) {
+    if (!names.isInheritable(one.key)) {
       const expiring = one.action === 'put' && one.ttl === 'forever' ? { ...one, ttl: BRANCH_TTL_MS } : one
       return link.write({ ...expiring, key: names.own(one.key), notify: one.notify && names.own(one.notify) })
     }
@@ -133,14 +135,14 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
 
   /** Walks the keys that are inherited, then the branch's own. A cursor starts with the walk that it is in. */
   async function scan(start: string, cursor: string | undefined, count: number): Promise<ScanPage> {
-    const isOwnWalk = cursor?.[0] === 'o' || !names.showsThrough(start)
+    const isOwnWalk = cursor?.[0] === 'o' || !names.isInheritable(start)
     const page = await base.scan(isOwnWalk ? names.own(start) : start, cursor?.slice(1) || undefined, count)
     const keys = isOwnWalk ? page.keys.map((key) => names.shadowed(key)) : page.keys
     const belongs = await Promise.all(
       keys.map(async (key) => {
-        if (!names.showsThrough(key)) return true
+        if (!names.isInheritable(key)) return true
         await lastWrites.get(key)
-        const { bytes, isInherited } = await look(key)
+        const { bytes, isInherited } = await readMerged(key)
         return bytes !== null && isInherited !== isOwnWalk
       }),
     )
@@ -182,7 +184,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     claim: (key, claim) => base.claim(names.own(key), claim),
     async roster(key, change) {
       const roster = await base.roster(names.own(key), change)
-      // Heartbeats come this way, so a branch stays listed while it has instances.
+      // Every heartbeat is a roster change, so a branch stays listed while it has instances.
       if (change?.value) await keepListed()
       return roster
     },

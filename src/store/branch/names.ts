@@ -9,7 +9,7 @@ export function branchesKey(keyspace: Keyspace): string {
   return keyspace.control('branches')
 }
 
-/** Where one branch keeps its own of each key of the base. */
+/** Maps each key of the base to the key under which one branch keeps its own version of it. */
 export class BranchNames {
   /** What all the branch's keys start with. */
   readonly root: string
@@ -35,8 +35,8 @@ export class BranchNames {
     return ownKey.slice(this.root.length)
   }
 
-  /** Data shows through from the base. Locks, budgets and the registry are the branch's alone. */
-  showsThrough(key: string): boolean {
+  /** Whether a read falls through to the base. Entries, tags and attachments do; other control keys do not. */
+  isInheritable(key: string): boolean {
     const { base } = this
     return (
       !key.startsWith(base.control('')) || key.startsWith(base.tag('')) || key.startsWith(base.attachment(''))

@@ -3,7 +3,10 @@ import { parseStored } from '../../entry/parse.js'
 
 /** What a branch keeps over one key of the base: a kind, a nonce, an expiry, and then the bytes. */
 export interface Shadow {
-  /** `own` hides the base, even once it has expired. `overlay` is a base entry with more layers, and goes with it. */
+  /**
+   * An `own` shadow hides the base's value, even after the shadow has expired. An `overlay` is a base entry with
+   * more layers, and counts only while the base still holds that entry.
+   */
   readonly kind: 'own' | 'overlay'
   readonly expiresAt: number
   readonly bytes: Buffer
@@ -13,7 +16,7 @@ export interface Shadow {
 export interface Merged {
   readonly bytes: Buffer | null
   readonly expiresAt: number
-  /** It is the base's, or an overlay on the base's. */
+  /** True if the bytes are the base's, or an overlay on the base's entry. */
   readonly isInherited: boolean
 }
 

@@ -1,5 +1,6 @@
 import type { Roster, RosterChange, Tally, TallyRequest } from '../store.js'
 
+/** The memory store's state for one `Store.roster` key. */
 export class MemoryRoster {
   expires = 0
   readonly #since: number
@@ -28,6 +29,7 @@ export class MemoryRoster {
   }
 }
 
+/** The memory store's state for one `Store.tally` key. */
 export class MemoryTally {
   expires = 0
   readonly #epoch: string

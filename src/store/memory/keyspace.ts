@@ -1,33 +1,33 @@
 import { LRUCache } from 'lru-cache'
 import type { ScanPage } from '../store.js'
-import { type Place, ScanOrder } from './scan-order.js'
+import { type Position, ScanOrder } from './scan-order.js'
 
 export interface Item {
   readonly bytes: Buffer
   expires: number
-  readonly place: Place
+  readonly position: Position
 }
 
-/** A budget, a roster or a tally. */
+/** A budget, a roster or a tally. Unlike an item, it is never evicted. */
 export interface Control {
   readonly expires: number
 }
 
-/** What an item costs besides its bytes and its key's characters: objects, an allocation and LRU slots. */
+/** What an item costs besides its bytes and its key's characters: objects, an allocation and the LRU's bookkeeping. */
 const ITEM_OVERHEAD = 640
 
 /** One namespace of keys, as in Redis, in which only items compete for `maxBytes`. */
 export class Keyspace {
   readonly #order = new ScanOrder()
   readonly #items: LRUCache<string, Item>
-  readonly #controls = new Map<string, { readonly control: Control; readonly place: Place }>()
+  readonly #controls = new Map<string, { readonly control: Control; readonly position: Position }>()
   #sweepAt = 0
 
   constructor(maxBytes: number) {
     this.#items = new LRUCache({
       maxSize: maxBytes,
       noDisposeOnSet: true,
-      dispose: (item) => this.#order.remove(item.place),
+      dispose: (item) => this.#order.remove(item.position),
     })
   }
 
@@ -47,8 +47,8 @@ export class Keyspace {
     const copy = Buffer.allocUnsafeSlow(bytes.length)
     copy.set(bytes)
     // `get` makes the key the most recent, so the room for its new bytes is not made by evicting it.
-    const place = this.#items.get(key)?.place ?? this.#order.add(key)
-    this.#items.set(key, { bytes: copy, expires, place }, { size })
+    const position = this.#items.get(key)?.position ?? this.#order.add(key)
+    this.#items.set(key, { bytes: copy, expires, position }, { size })
     return copy
   }
 
@@ -60,7 +60,7 @@ export class Keyspace {
   putControl<T extends Control>(key: string, control: T, now: number): T {
     this.remove(key)
     if (this.#controls.size >= this.#sweepAt) this.#sweep(now)
-    this.#controls.set(key, { control, place: this.#order.add(key) })
+    this.#controls.set(key, { control, position: this.#order.add(key) })
     return control
   }
 
@@ -79,7 +79,7 @@ export class Keyspace {
     const held = this.#controls.get(key)
     if (held === undefined) return
     this.#controls.delete(key)
-    this.#order.remove(held.place)
+    this.#order.remove(held.position)
   }
 
   /** Nothing evicts controls and no timer expires them, so they are swept whenever their number has doubled. */

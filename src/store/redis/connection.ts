@@ -7,8 +7,8 @@ import { createIoredis, dial } from './dial.js'
 import { backOff, type Driver, type Source, storeError } from './driver.js'
 import type { RedisUrl } from './url.js'
 
-/** A connection that lasted this long was sound, so its end alone does not show that Redis is down. */
-const SOUND_MS = 1000
+/** If a connection that lasted this long ends with no error, it is reopened at once, and no command fails. */
+const HEALTHY_MS = 1000
 const WAIT_MS = 5000
 const CLOSE_MS = 500
 
@@ -82,7 +82,7 @@ export class Connection implements Source {
       if (this.#client !== client) return
       this.#client = this.#driver = undefined
       if (client.status !== 'end') client.disconnect()
-      if (cause === undefined && Date.now() - readyAt > SOUND_MS) {
+      if (cause === undefined && Date.now() - readyAt > HEALTHY_MS) {
         this.open()
         return
       }
@@ -90,7 +90,7 @@ export class Connection implements Source {
       this.#cancelRetry = systemClock.after(backOff(this.#failures++), () => this.#connect(), true)
     }
 
-    // The first error says why: the client's own account is only that its connection closed.
+    // The first error holds the cause. Later ones only say that the connection closed.
     const onError = (error: Error): void => {
       cause ??= error
     }

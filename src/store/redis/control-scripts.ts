@@ -32,7 +32,7 @@ end`
  *          ('' for a limit that is not set)
  * Result   now, granted, concurrency, perSecond or nil, inUse, instances
  *
- * It follows ../memory/budget.ts step by step, and the reasons are given there.
+ * It follows ../memory/budget.ts line for line, and the reasons are given there.
  */
 export const CLAIM = script(`${CONTROL}
 local field, sequence, held, ttl = ':' .. ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])

@@ -3,7 +3,7 @@ import type { ConnectionOptions } from 'node:tls'
 import { Cluster, Redis } from 'ioredis'
 import { StoreError } from '../../base/errors.js'
 import type { Driver } from './driver.js'
-import { ioredisDriver, ONE_LIFE } from './ioredis.js'
+import { ioredisDriver, NO_RECONNECT } from './ioredis.js'
 import type { RedisUrl } from './url.js'
 
 /** A connection that owes a reply and says nothing for this long is given up. TCP alone takes minutes. */
@@ -22,7 +22,7 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
   const servername = url.kind === 'sentinel' || isIP(host) ? undefined : host
   const tls = url.tls ? { servername, ...tlsOptions } : undefined
   const common = {
-    ...ONE_LIFE,
+    ...NO_RECONNECT,
     username,
     password,
     tls,
@@ -74,7 +74,7 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
 export async function dial(client: Redis | Cluster): Promise<Driver> {
   await client.connect()
   if (client instanceof Cluster) return corked(ioredisDriver(client), client)
-  // Otherwise the keys of this one node would work, and the others fail.
+  // A standalone client of a cluster node would serve that node's keys, and fail on all the others.
   if (/cluster_enabled:1/.test(await client.info('cluster').catch(() => ''))) {
     throw new StoreError(
       'This Redis is a node of a cluster. Begin its URL with redis+cluster:// or rediss+cluster://.',
@@ -87,7 +87,7 @@ function isReadOnly(error: Error): boolean {
   return error.message.includes('READONLY')
 }
 
-/** On a cluster nearly every key is a command of its own. This sends a tick's commands in one write a node. */
+/** On a cluster nearly every key is a command of its own. This sends a tick's commands in one write for each node. */
 function corked(driver: Driver, cluster: Cluster): Driver {
   let holding = false
   function hold(): void {

@@ -16,18 +16,20 @@ export interface Driver {
     args: readonly Argument[],
   ): Promise<unknown>
   primaries(): Promise<Primary[]>
-  /** The address of a slot's primary, as far as a cluster's client knows it. */
+  /** The address of a hash slot's primary, as far as a cluster's client knows it. */
   ownerOf?(slot: number): string | undefined
-  /** Makes a connection to one primary that is never re-established, so that no gap goes unnoticed. */
-  line(onLoss: () => void): Promise<Line>
+  /** Makes a connection to one primary, for a subscription. It never reconnects, so every gap calls `onLoss`. */
+  openSubscriber(onLoss: () => void): Promise<SubscriberConnection>
 }
 
+/** One primary server, for the commands that must be sent to each in turn. */
 export interface Primary {
   readonly address: string
   send(command: 'scan' | 'cluster', args: string[]): Promise<unknown>
 }
 
-export interface Line {
+/** A connection that carries one subscription, and ends at its first loss. */
+export interface SubscriberConnection {
   /** Connects, and resolves once the server has acknowledged the subscription. */
   subscribe(channel: string, onMessage: (message: string) => void): Promise<unknown>
   ping(): Promise<unknown>
@@ -48,14 +50,14 @@ export interface Source {
   close?(): Promise<void>
 }
 
-/** Any primary will do for a subscription. A random one spreads them, and gets a retry past a dead node. */
-export function anyOf<T>(nodes: readonly T[]): T {
+/** Picks a node at random, which spreads subscriptions over a cluster and lets a retry avoid a dead node. */
+export function randomNode<T>(nodes: readonly T[]): T {
   const node = nodes[Math.floor(Math.random() * nodes.length)]
   if (node === undefined) throw new StoreError('The Redis client knows no primary of its cluster.')
   return node
 }
 
-/** Keeps only an error's words. Clients attach the command to theirs, cached values and passwords included. */
+/** Keeps only an error's message. Clients attach the command to theirs, cached values and passwords included. */
 export function storeError(error: unknown): StoreError {
   if (error instanceof StoreError) return error
   const { message, code, constructor: kind } = Object(error) as NodeJS.ErrnoException

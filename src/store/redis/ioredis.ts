@@ -1,5 +1,12 @@
 import { OptionError } from '../../base/errors.js'
-import { type Argument, anyOf, type Driver, type Line, type Primary, type Source } from './driver.js'
+import {
+  type Argument,
+  type Driver,
+  type Primary,
+  randomNode,
+  type Source,
+  type SubscriberConnection,
+} from './driver.js'
 
 /** A `Redis` or a `Cluster` of ioredis 5 or 6, or of iovalkey. */
 export interface IoredisClient {
@@ -29,7 +36,7 @@ type Client = IoredisClient & {
 } & Record<`${'eval' | 'evalsha' | 'scan' | 'cluster'}Buffer`, (args: Argument[]) => Promise<unknown>>
 
 /** Settings for a connection that ends at its first loss, and neither queues nor repeats a command. */
-export const ONE_LIFE = {
+export const NO_RECONNECT = {
   lazyConnect: true,
   retryStrategy: null,
   sentinelRetryStrategy: (): null => null,
@@ -41,7 +48,7 @@ export const ONE_LIFE = {
   maintNotifications: 'disabled',
 } as const
 
-// `unpack` fails past a few thousand values.
+// Reads key by key, because Lua's `unpack`, which one MGET would need, fails past a few thousand values.
 const READ_BY_SCRIPT = `local values = {}
 for i, key in ipairs(KEYS) do values[i] = redis.call('MGET', key)[1] end
 return values`
@@ -73,7 +80,8 @@ export function ioredisDriver(given: IoredisClient): Driver {
   }
 
   return {
-    // Such a client would send MGET to a replica, which may not have seen a delete yet. Scripts it does not.
+    // With `scaleReads`, ioredis would send MGET to a replica, which may not have seen a delete yet. It always
+    // sends a script to the primary.
     read:
       client.isCluster && client.options.scaleReads !== 'master'
         ? (keys) => evaluate('eval', READ_BY_SCRIPT, keys, []) as Promise<(Buffer | null)[]>
@@ -81,7 +89,8 @@ export function ioredisDriver(given: IoredisClient): Driver {
     evaluate,
     ownerOf: (slot) => client.slots?.[slot]?.[0],
     primaries: async () => (await nodes()).map(primaryOf),
-    line: async (onLoss) => lineOf(anyOf(await nodes()).duplicate(ONE_LIFE), onLoss),
+    openSubscriber: async (onLoss) =>
+      subscriberConnectionOf(randomNode(await nodes()).duplicate(NO_RECONNECT), onLoss),
   }
 }
 
@@ -92,7 +101,7 @@ function primaryOf(node: Client): Primary {
   }
 }
 
-function lineOf(client: Client, onLoss: () => void): Line {
+function subscriberConnectionOf(client: Client, onLoss: () => void): SubscriberConnection {
   client.on('error', onLoss).on('close', onLoss)
   return {
     async subscribe(channel, onMessage) {

@@ -1,5 +1,12 @@
-import { type Argument, anyOf, type Driver, type Line, type Primary, type Source } from './driver.js'
-import { routingKey } from './slot.js'
+import {
+  type Argument,
+  type Driver,
+  type Primary,
+  randomNode,
+  type Source,
+  type SubscriberConnection,
+} from './driver.js'
+import { routingKey } from './hash-slot.js'
 
 /** What `createClient`, `createClientPool`, `createCluster` or `createSentinel` of node-redis 5 or 6 gives. */
 export interface NodeRedisClient {
@@ -44,7 +51,7 @@ interface Sentinel {
 /** What differs between the kinds of client. */
 interface Topology {
   send(args: Argument[], key: string): Promise<unknown>
-  line: Driver['line']
+  openSubscriber: Driver['openSubscriber']
   primaries?: Driver['primaries']
   ownerOf?: Driver['ownerOf']
 }
@@ -59,7 +66,7 @@ export function isNodeRedis(client: object): client is NodeRedisClient {
 export function nodeRedisSource(client: NodeRedisClient): Source {
   // `sendCommand` applies no prefix, and this is the one place where every kind of client shows it.
   const prefix = String((client as { _keyPrefix?: Argument })._keyPrefix ?? '')
-  const { send, line, primaries, ownerOf } = topologyOf(
+  const { send, openSubscriber, primaries, ownerOf } = topologyOf(
     client as object as Single | Pool | Cluster | Sentinel,
   )
 
@@ -78,7 +85,7 @@ export function nodeRedisSource(client: NodeRedisClient): Source {
     read: (keys) => sendWithKeys(['MGET'], keys, []) as Promise<(Buffer | null)[]>,
     evaluate: (command, script, keys, args) => sendWithKeys([command, script, `${keys.length}`], keys, args),
     primaries: primaries ?? (async () => [only]),
-    line,
+    openSubscriber,
     ownerOf,
   }
   return { prefix, cluster: primaries !== undefined, driver, use: (work) => work(driver) }
@@ -89,15 +96,18 @@ function topologyOf(client: Single | Pool | Cluster | Sentinel): Topology {
   if ('getMasterNode' in client) return sentinelTopology(client)
   return {
     send: (args) => client.sendCommand(args, BINARY),
-    line: async (onLoss) =>
-      'execute' in client ? client.execute((node) => lineOf(node, onLoss)) : lineOf(client, onLoss),
+    openSubscriber: async (onLoss) =>
+      'execute' in client
+        ? client.execute((node) => subscriberConnectionOf(node, onLoss))
+        : subscriberConnectionOf(client, onLoss),
   }
 }
 
 function clusterTopology(cluster: Cluster): Topology {
   return {
     send: (args, key) => cluster.sendCommand(routingKey(key), false, args, BINARY),
-    line: async (onLoss) => lineOf(await cluster.nodeClient(anyOf(cluster.masters)), onLoss),
+    openSubscriber: async (onLoss) =>
+      subscriberConnectionOf(await cluster.nodeClient(randomNode(cluster.masters)), onLoss),
     ownerOf: (slot) => cluster.slots[slot]?.master.address,
     primaries: async () =>
       cluster.masters.map((node) => ({
@@ -111,29 +121,30 @@ function clusterTopology(cluster: Cluster): Topology {
 function sentinelTopology(sentinel: Sentinel): Topology {
   return {
     send: (args) => sentinel.sendCommand(false, args, BINARY),
-    async line(onLoss) {
-      const line = await sentinel._execute(false, async (node) => lineOf(node, onLoss))
+    async openSubscriber(onLoss) {
+      const connection = await sentinel._execute(false, async (node) => subscriberConnectionOf(node, onLoss))
       const onChange = ({ type }: { type: string }): void => {
         if (type === 'MASTER_CHANGE') onLoss()
       }
       sentinel.on('topology-change', onChange)
       return {
-        ...line,
+        ...connection,
         close() {
           sentinel.off('topology-change', onChange)
-          line.close()
+          connection.close()
         },
       }
     },
   }
 }
 
-function lineOf(model: Single, onLoss: () => void): Line {
+function subscriberConnectionOf(model: Single, onLoss: () => void): SubscriberConnection {
   const socket = { ...model.options?.socket, reconnectStrategy: false }
   const client = model.duplicate({ socket, clientSideCache: undefined, maintNotifications: 'disabled' })
   let closed = false
   let connected = false
-  // A client destroyed before its socket exists may go on to connect all the same, so that has to wait.
+  // A client destroyed before its socket exists may go on to connect all the same, so it is
+  // destroyed only once it has connected.
   const destroyIfClosed = (): void => {
     if (closed && connected && client.isOpen) client.destroy()
   }

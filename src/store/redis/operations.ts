@@ -3,18 +3,19 @@ import { OptionError } from '../../base/errors.js'
 import { toCount } from '../../base/options.js'
 import type { Store, Write, WriteResult } from '../store.js'
 import { CLAIM, ROSTER, TALLY } from './control-scripts.js'
-import { type Argument, anyOf, type Source, storeError } from './driver.js'
+import { type Argument, randomNode, type Source, storeError } from './driver.js'
+import { hashSlotOf } from './hash-slot.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
-import { slotOf } from './slot.js'
 import { keepSubscribed } from './subscription.js'
 import { packWrites, unpackResults, WRITE, wholeTtl } from './write-script.js'
 
 /**
- * While a slot moves, Redis refuses a command whose keys are not all on one side. One key always is.
+ * While a hash slot moves between nodes, Redis refuses a command whose keys are not all on one of them. A
+ * command with a single key is never refused for this, so the batch is then sent key by key.
  * ioredis first tries other nodes, so the last error that it reports may be a redirection.
  */
-const SLOT_IS_MOVING = /\b(TRYAGAIN|MOVED|ASK)\b|non local key/
+const HASH_SLOT_IS_MOVING = /\b(TRYAGAIN|MOVED|ASK)\b|non local key/
 
 /** How long batches go key by key after that. ioredis takes about a second to pass the refusal on. */
 const MOVE_MS = 5000
@@ -23,6 +24,7 @@ function fail(error: unknown): never {
   throw error instanceof OptionError ? error : storeError(error)
 }
 
+/** Builds the `Store` operations on a source of Redis connections. */
 export function storeOn(source: Source): Store {
   const { prefix, cluster } = source
   const subscriptions = new Set<Cancel>()
@@ -35,8 +37,8 @@ export function storeOn(source: Source): Store {
     const reply = (await source
       .use((driver) => runScript(driver, script, keys, args))
       .catch(fail)) as unknown[]
-    // The server read its clock between then and now. Moving the offset only as far as that proves it
-    // wrong keeps a slow reply from disturbing it.
+    // The server read its clock at some time between `sent` and now, which bounds the true offset. The offset
+    // moves only if it lies outside those bounds, so a slow reply, whose bounds are wide, does not disturb it.
     const time = Number(reply[0])
     offset = Math.min(Math.max(offset, time - Date.now()), time - sent)
     return reply
@@ -69,7 +71,7 @@ export function storeOn(source: Source): Store {
       if (items.length <= 1) return together(items)
       if (Date.now() < movingUntil) return singly(items)
       return together(items).catch((error: Error) => {
-        if (!SLOT_IS_MOVING.test(error.message)) throw error
+        if (!HASH_SLOT_IS_MOVING.test(error.message)) throw error
         movingUntil = Date.now() + MOVE_MS
         return singly(items)
       })
@@ -79,15 +81,17 @@ export function storeOn(source: Source): Store {
   return {
     now: () => Date.now() + offset,
     isRemote: true,
-    partition: cluster ? (key) => slotOf(prefix + key) : undefined,
-    shard: cluster ? (key) => source.driver?.ownerOf?.(slotOf(prefix + key)) : undefined,
+    partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
+    shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,
     read: cluster ? acrossMoves(read, readSingly) : read,
     write: cluster ? acrossMoves(write, writeSingly) : write,
 
     async scan(start, cursor, count) {
       const request = [prefix + start, cursor, toCount('count', count)] as const
       const primaries = await source.use((driver) => driver.primaries()).catch(fail)
-      const scanning = cluster ? scanCluster(primaries, ...request) : scanServer(anyOf(primaries), ...request)
+      const scanning = cluster
+        ? scanCluster(primaries, ...request)
+        : scanServer(randomNode(primaries), ...request)
       const page = await scanning.catch(fail)
       return { keys: page.keys.map((key) => key.slice(prefix.length)), cursor: page.cursor }
     },

@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto'
 import { StoreError } from '../../base/errors.js'
 import { optionError } from '../../base/options.js'
 import type { ScanPage } from '../store.js'
-import { anyOf, type Primary } from './driver.js'
+import { type Primary, randomNode } from './driver.js'
 
-/** `CLUSTER SLOTS`: the first and last slot of each range, then its primary's host, port and id. */
-type SlotRange = [first: number, last: number, primary: [unknown, unknown, Buffer]]
+/** `CLUSTER SLOTS`: the first and last hash slot of each range, then its primary's host, port and id. */
+type HashSlotRange = [first: number, last: number, primary: [unknown, unknown, Buffer]]
 
 /** One `SCAN` of one server. Keys are whole, with the client's prefix. */
 export async function scanServer(
@@ -48,9 +48,9 @@ export async function scanCluster(
   return { keys, cursor: again.startsWith(`${layout}/`) ? undefined : again }
 }
 
-/** A digest of which primary holds which slots. */
+/** A digest of which primary holds which hash slots. */
 async function layoutOf(primaries: readonly Primary[]): Promise<string> {
-  const ranges = (await anyOf(primaries).send('cluster', ['SLOTS'])) as SlotRange[]
+  const ranges = (await randomNode(primaries).send('cluster', ['SLOTS'])) as HashSlotRange[]
   if (new Set(ranges.map(([, , [, , id]]) => `${id}`)).size > primaries.length) {
     throw new StoreError('The Redis client does not know every primary of its cluster yet. Scan again later.')
   }

@@ -1,17 +1,17 @@
 import { type Cancel, systemClock } from '../../base/clock.js'
 import type { Subscriber } from '../store.js'
-import { backOff, type Line, type Source } from './driver.js'
+import { backOff, type Source, type SubscriberConnection } from './driver.js'
 
 const PING_MS = 1000
 const SUBSCRIBE_MS = 5000
 
-/** Keeps `subscriber` subscribed, on one line after another, until the result is called. */
+/** Keeps `subscriber` subscribed, on one connection after another, until the result is called. */
 export function keepSubscribed(source: Source, channel: string, subscriber: Subscriber): Cancel {
   let failures = 0
   let stop: Cancel
 
   function attempt(): void {
-    let line: Line | undefined
+    let connection: SubscriberConnection | undefined
     let state: 'starting' | 'up' | 'over' = 'starting'
     let answered = false
     let cancelCheck = checkAfter(SUBSCRIBE_MS)
@@ -23,12 +23,12 @@ export function keepSubscribed(source: Source, channel: string, subscriber: Subs
 
     function check(): void {
       if (state === 'over') return
-      if (!line || !answered) {
+      if (!connection || !answered) {
         lose()
         return
       }
       answered = false
-      line.ping().then(() => {
+      connection.ping().then(() => {
         answered = true
       }, lose)
       cancelCheck()
@@ -38,7 +38,7 @@ export function keepSubscribed(source: Source, channel: string, subscriber: Subs
     function end(): void {
       state = 'over'
       cancelCheck()
-      line?.close()
+      connection?.close()
     }
 
     function lose(): void {
@@ -50,9 +50,9 @@ export function keepSubscribed(source: Source, channel: string, subscriber: Subs
     }
 
     async function subscribe(): Promise<void> {
-      line = await source.use((driver) => driver.line(lose))
-      if (state === 'over') return line.close()
-      await line.subscribe(channel, (key) => state !== 'over' && subscriber.message(key))
+      connection = await source.use((driver) => driver.openSubscriber(lose))
+      if (state === 'over') return connection.close()
+      await connection.subscribe(channel, (key) => state !== 'over' && subscriber.message(key))
     }
 
     stop = end

@@ -19,7 +19,7 @@ const EMPTY = Buffer.alloc(0)
  * A token is the caller's random salt plus the server's time, so a repeat of the command mints another.
  *
  * Redis checks its memory only until a script's first write, so a delete would let the puts behind it past
- * `maxmemory`. An empty SETRANGE, which changes nothing, asks beforehand.
+ * `maxmemory`. An empty SETRANGE, which changes nothing, finds out beforehand whether Redis is full.
  */
 export const WRITE = script(`
 local plan, reply = ARGV[1], { now }

@@ -1,7 +1,7 @@
 // Not the cluster-key-slot package: after an empty tag it goes on to the next brace, which Redis does not,
-// so it puts a key such as `[{},{"a":1}]` in the wrong slot.
+// so it puts a key such as `[{},{"a":1}]` in the wrong hash slot.
 
-const SLOTS = 16_384
+const HASH_SLOTS = 16_384
 
 /** CRC-16/XMODEM of each byte. */
 const CRC = Uint16Array.from({ length: 256 }, (_, byte) => {
@@ -13,7 +13,7 @@ const CRC = Uint16Array.from({ length: 256 }, (_, byte) => {
 const NOT_ASCII = /[\u0080-\uffff]/
 
 /** The hash slot of a whole key, as `CLUSTER KEYSLOT` gives it. */
-export function slotOf(key: string): number {
+export function hashSlotOf(key: string): number {
   const open = key.indexOf('{')
   const close = open < 0 ? -1 : key.indexOf('}', open)
   const hashed = close > open + 1 ? key.slice(open + 1, close) : key
@@ -22,19 +22,19 @@ export function slotOf(key: string): number {
   for (let index = 0; index < bytes.length; index++) {
     crc = ((crc << 8) & 0xffff) ^ (CRC[(crc >> 8) ^ bytes.charCodeAt(index)] as number)
   }
-  return crc % SLOTS
+  return crc % HASH_SLOTS
 }
 
 const BRACE_AFTER_EMPTY_TAG = /^[^{]*\{\}[^}]*\}/
 let plainKeys: string[] | undefined
 
-/** A key in the same slot that clients with the fault described above route correctly too. */
+/** A key in the same hash slot as this one, which even a client that uses cluster-key-slot routes correctly. */
 export function routingKey(key: string): string {
   if (!BRACE_AFTER_EMPTY_TAG.test(key)) return key
   if (plainKeys === undefined) {
-    plainKeys = new Array(SLOTS)
-    // The first 109,758 numbers reach every slot.
-    for (let number = 109_757; number >= 0; number--) plainKeys[slotOf(`${number}`)] = `${number}`
+    plainKeys = new Array(HASH_SLOTS)
+    // The first 109,758 numbers reach every hash slot.
+    for (let number = 109_757; number >= 0; number--) plainKeys[hashSlotOf(`${number}`)] = `${number}`
   }
-  return plainKeys[slotOf(key)] as string
+  return plainKeys[hashSlotOf(key)] as string
 }

@@ -1,8 +1,9 @@
-import { expect, test } from 'vitest'
-import { memoryStore } from '../src/store/memory/index.js'
-import { NO_ROOM } from '../src/store/store.js'
-import { put } from '../src/testing/conformance-kit.js'
-import { fakeClock } from '../src/testing/fake-clock.js'
+import { describe, expect, test } from 'vitest'
+import { storeConformance } from '../../testing/conformance.js'
+import { put } from '../../testing/conformance-kit.js'
+import { fakeClock } from '../../testing/fake-clock.js'
+import { NO_ROOM } from '../store.js'
+import { memoryStore } from './index.js'
 
 const kilobyte = 'x'.repeat(1000)
 
@@ -61,4 +62,10 @@ test.each([
   [{ clock: Date.now }, 'clock'],
 ])('%o is refused by name', (options, name) => {
   expect(() => memoryStore(options as never)).toThrow(name)
+})
+
+describe('conformance', () => {
+  const clock = fakeClock()
+  const cases = storeConformance({ createStore: () => memoryStore({ clock }), wait: clock.advance })
+  for (const { name, run } of cases) test(name, run)
 })

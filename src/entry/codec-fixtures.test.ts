@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { parseStored } from '../src/entry/parse.js'
-import { CODEC_CASES, oldest } from './support/codec-cases.js'
-import { fleet } from './support/fleet.js'
+import { CODEC_CASES, oldest } from '../../test/support/codec-cases.js'
+import { fleet } from '../../test/support/fleet.js'
+import { parseStored } from './parse.js'
 
 // Never regenerate these: they are what earlier releases left in people's stores.
 const fixtures = JSON.parse(readFileSync('test/fixtures/codecs-format-1.json', 'utf8'))

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { nextTurn, sleep } from '../src/base/clock.js'
-import { fakeClock } from '../src/testing/fake-clock.js'
+import { nextTurn, sleep } from '../base/clock.js'
+import { fakeClock } from './fake-clock.js'
 
 test('timers fire by time, then in the order set, unless cancelled', async () => {
   const plans = fc.array(fc.record({ ms: fc.nat(30), cancelled: fc.boolean() }), { size: 'medium' })

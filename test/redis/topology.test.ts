@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { Redis } from 'ioredis'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
-import { hashSlotOf, routingKey } from '../src/store/redis/hash-slot.js'
-import { redisStore } from '../src/store/redis/index.js'
-import type { Store } from '../src/store/store.js'
-import { APPLIED, createKit, put, remove } from '../src/testing/conformance-kit.js'
+import { hashSlotOf, routingKey } from '../../src/store/redis/hash-slot.js'
+import { redisStore } from '../../src/store/redis/index.js'
+import type { Store } from '../../src/store/store.js'
+import { APPLIED, createKit, put, remove } from '../../src/testing/conformance-kit.js'
 import {
   startCluster,
   startRedis,
@@ -12,8 +12,8 @@ import {
   type TestCluster,
   type TestRedis,
   until,
-} from './support/redis.js'
-import { type Connected, clusterClients, listen, sentinelClients } from './support/redis-clients.js'
+} from '../support/redis.js'
+import { type Connected, clusterClients, listen, sentinelClients } from '../support/redis-clients.js'
 
 function open({ createStore, close }: Connected): Store {
   const store = createStore()

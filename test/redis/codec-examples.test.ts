@@ -1,10 +1,10 @@
 import { createClient } from 'stillwarm'
 import { redisStore } from 'stillwarm/redis'
 import { expect, onTestFinished, test } from 'vitest'
-import { avroCodec } from '../examples/codecs/avro.js'
-import { order, orderAtVersion1 } from '../examples/codecs/order.contract.js'
-import { protobufCodec } from '../examples/codecs/protobuf.js'
-import { startRedis } from './support/redis.js'
+import { avroCodec } from '../../examples/codecs/avro.js'
+import { order, orderAtVersion1 } from '../../examples/codecs/order.contract.js'
+import { protobufCodec } from '../../examples/codecs/protobuf.js'
+import { startRedis } from '../support/redis.js'
 
 const ttl = '1h'
 const old = { id: 'o1', cents: 0, items: [] }

@@ -1,21 +1,13 @@
 import { afterAll, beforeAll, describe, test } from 'vitest'
-import { memoryStore } from '../src/store/memory/index.js'
-import { storeConformance } from '../src/testing/conformance.js'
-import { fakeClock } from '../src/testing/fake-clock.js'
-import { startCluster, startRedis, startSentinel } from './support/redis.js'
+import { storeConformance } from '../../src/testing/conformance.js'
+import { startCluster, startRedis, startSentinel } from '../support/redis.js'
 import {
   type Clients,
   type Connected,
   clusterClients,
   sentinelClients,
   standaloneClients,
-} from './support/redis-clients.js'
-
-describe('memory', () => {
-  const clock = fakeClock()
-  const cases = storeConformance({ createStore: () => memoryStore({ clock }), wait: clock.advance })
-  for (const { name, run } of cases) test(name, run)
-})
+} from '../support/redis-clients.js'
 
 function describeRedis<T extends { stop(): Promise<void> }>(
   deployment: string,

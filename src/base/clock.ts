@@ -1,19 +1,38 @@
 import { AsyncResource } from 'node:async_hooks'
 import { clearTimeout, setImmediate, setTimeout } from 'node:timers'
 
+/** Stops a timer or a subscription. Calling it again does nothing. */
 export type Cancel = () => void
 
-/** All of the library's time. Replace it to run a fleet on simulated time. */
+/**
+ * Where stillwarm gets the time and its timers. The default is the system's. In a test, give one
+ * `fakeClock()` to the store and to every client, and a whole fleet runs on simulated time.
+ *
+ * @example
+ * ```ts
+ * import { createClient, memoryStore } from 'stillwarm'
+ * import { fakeClock } from 'stillwarm/testing'
+ *
+ * const clock = fakeClock()
+ * const client = createClient({ clock, store: memoryStore({ clock }) })
+ * ```
+ */
 export interface Clock {
   /** Milliseconds since the epoch. */
   now(): number
-  /** Calls back once after `ms`. A `weak` timer does not keep the process alive. */
+  /**
+   * Calls back once after `ms`, unless the result is called first. A `weak` timer does not keep the process
+   * alive.
+   */
   after(ms: number, callback: () => void, weak?: boolean): Cancel
   /** Calls back once the work and the I/O that are ready now have run. */
   defer(callback: () => void): void
 }
 
-/** Gives a number in [0, 1). */
+/**
+ * Gives a number from 0 up to but not including 1, as `Math.random` does. A seeded one makes a test
+ * repeatable.
+ */
 export type Random = () => number
 
 // Timers start in the context that loaded this module, so that background work neither runs in nor

@@ -1,5 +1,21 @@
-/** The parent of every error that stillwarm makes. Match on `code`: messages may be reworded. */
+/**
+ * The parent of every error that stillwarm makes. Match on `code` or on the class, since messages may be
+ * reworded. No message quotes a cached value. If one wraps an error of yours, that is its `cause`.
+ *
+ * @example
+ * ```ts
+ * import { StillwarmError } from 'stillwarm'
+ *
+ * try {
+ *   await profiles.set('u1', profile)
+ * } catch (error) {
+ *   if (error instanceof StillwarmError && error.code === 'STORE_UNAVAILABLE') log('Try again later.')
+ *   else throw error
+ * }
+ * ```
+ */
 export abstract class StillwarmError extends Error {
+  /** A name for the kind of error, such as `'STORE_UNAVAILABLE'`, which stays the same across releases. */
   abstract readonly code: string
 
   override get name(): string {
@@ -7,12 +23,15 @@ export abstract class StillwarmError extends Error {
   }
 }
 
-/** A schema cannot be reduced to a shape. */
+/**
+ * A schema describes something that cannot be cached, or does not describe its output. The message has the
+ * fix.
+ */
 export class SchemaError extends StillwarmError {
   readonly code = 'SCHEMA_UNSUPPORTED'
 }
 
-/** A contract, or one of its steps, breaks a rule. */
+/** A contract, or one of its steps, breaks a rule, such as that every added field needs a source. */
 export class ContractError extends StillwarmError {
   readonly code = 'CONTRACT_INVALID'
 }
@@ -37,7 +56,10 @@ export class LimitError extends StillwarmError {
   readonly code = 'LIMIT_EXCEEDED'
 }
 
-/** The store failed, or did not answer in time. */
+/**
+ * The store failed, was full, or did not answer within `storeTimeout`. A write that rejects with this may or
+ * may not have happened. A `get` does not reject with it: the loader answers, and the error is an event.
+ */
 export class StoreError extends StillwarmError {
   readonly code = 'STORE_UNAVAILABLE'
 }

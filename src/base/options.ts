@@ -1,7 +1,15 @@
 import ms from 'ms'
 import { OptionError } from './errors.js'
 
-/** Milliseconds, or a string such as `'500ms'`, `'5m'` or `'2 days'`. */
+/**
+ * A length of time: a number of milliseconds, or a string such as `'500ms'`, `'30s'`, `'5m'`, `'1h'` or `'2
+ * days'`. One that is malformed, negative or infinite is refused with an `OptionError`.
+ *
+ * @example
+ * ```ts
+ * client.cache(userProfile, { ttl: '1h', timeout: 2500 })
+ * ```
+ */
 export type Duration = number | string
 
 const LONGEST_DURATION = ms('100y')

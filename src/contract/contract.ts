@@ -17,8 +17,18 @@ export const COMPATIBILITY_MODES = [
   'NONE',
 ] as const
 
+/**
+ * Which versions must be able to read each other's entries. A weaker mode costs loads, and never correctness.
+ *
+ * - `BACKWARD`: each version reads the entries of the one before, so a deploy starts warm.
+ * - `FORWARD`: each version's entries are read by the one before, so a rollout and a rollback stay warm.
+ * - `FULL`: both.
+ * - `…_TRANSITIVE`: the same between any two versions of the contract.
+ * - `NONE`: neither.
+ */
 export type Compatibility = (typeof COMPATIBILITY_MODES)[number]
 
+/** The options of {@link contract}. */
 export interface ContractOptions {
   /** What `stillwarm check` holds each step to. Default: `'FULL_TRANSITIVE'`. */
   readonly compatibility?: Compatibility
@@ -43,20 +53,54 @@ export function isContract(given: unknown): given is Definition {
   return typeof given === 'object' && given !== null && CONTRACT in given
 }
 
-/** The versions of one cached type, and the steps between them. It is immutable and does no I/O. */
+/**
+ * The versions of one cached type, and the steps between them. Make one with {@link contract}, and pass it to
+ * `client.cache`. It is immutable and does no I/O.
+ */
 export class Contract<H extends History = History> implements Definition {
   /** For the type checker only. */
   declare readonly '~history': H
 
   constructor(
+    /** The name that was given to `contract`. */
     readonly name: string,
+    /** What `stillwarm check` holds each step to. */
     readonly compatibility: Compatibility,
+    /** The versions so far, oldest first. */
     readonly versions: readonly Version[],
   ) {
     Object.defineProperty(this, CONTRACT, { value: true })
   }
 
-  /** Gives a contract with one more version. `step` says how older entries become this one. */
+  /**
+   * Returns a contract with one more version, and leaves this one as it is. A cache reads and writes at its
+   * contract's last version. Once a version has shipped, never edit it: add another.
+   *
+   * @param number A whole number above the previous version's. Numbers may skip.
+   * @param schema A schema of zod 4, valibot or arktype, another Standard Schema that can give a JSON Schema,
+   *   or the result of `jsonSchema`.
+   * @param step How an entry of the previous version becomes this one. Every added field needs a source:
+   *   `up`, `initial`, `hydrate` or `reload`.
+   * @throws A `ContractError` if the step breaks a rule, or a `SchemaError` if the schema cannot be cached.
+   *
+   * @example
+   * ```ts
+   * import { contract } from 'stillwarm'
+   * import { z } from 'zod'
+   *
+   * const V1 = z.object({ name: z.string(), role: z.string() })
+   * const V2 = z.object({ name: z.string(), roles: z.array(z.string()) })
+   * const V3 = V2.extend({ tier: z.enum(['free', 'pro']) })
+   *
+   * export const user = contract('user')
+   *   .version(1, V1)
+   *   .version(2, V2, {
+   *     up: ({ name, role }) => ({ name, roles: [role] }),
+   *     down: ({ name, roles: [role] }) => (role === undefined ? undefined : { name, role }),
+   *   })
+   *   .version(3, V3, { hydrate: { tier: 'background' } })
+   * ```
+   */
   version<
     Schema extends StandardSchemaV1,
     const Hydrate extends Record<string, HydratePolicy> = Record<never, never>,
@@ -102,7 +146,21 @@ export class Contract<H extends History = History> implements Definition {
   }
 }
 
-/** Starts a contract. Its name is part of every key, so it never changes. */
+/**
+ * Starts a contract: the history of one cached type. Add its versions with `.version()`, and keep it in a
+ * file named `*.contract.ts`, where the CLI finds it.
+ *
+ * @param name Up to 200 letters, digits, dots, dashes and underscores. It is part of every key, so a new name
+ *   is a new, empty cache.
+ *
+ * @example
+ * ```ts
+ * import { contract } from 'stillwarm'
+ * import { z } from 'zod'
+ *
+ * export const user = contract('user').version(1, z.object({ id: z.string(), name: z.string() }))
+ * ```
+ */
 export function contract(name: string, options: ContractOptions = {}): Contract<NoHistory> {
   if (typeof name !== 'string' || !/^\w[\w.-]{0,199}$/.test(name)) {
     throw optionError("A contract's name", 'up to 200 letters, digits, dots, dashes and underscores', name)

@@ -15,6 +15,7 @@ export interface History {
   readonly fields: object
 }
 
+/** The history of a contract that has no version yet. */
 export interface NoHistory extends History {
   readonly value: never
   readonly input: never
@@ -26,6 +27,7 @@ type Output<Schema extends StandardSchemaV1> = StandardSchemaV1.InferOutput<Sche
 
 type Declared<T, Paths> = Paths extends string ? ([Locate<T, Paths>] extends [never] ? never : Paths) : never
 
+/** The history of a contract after one more `.version()`. It is exported for declaration files to name. */
 export type NextHistory<
   H extends History,
   Schema extends StandardSchemaV1,
@@ -83,19 +85,74 @@ type IfField<T, Path, Then> = unknown extends T
     : Then
 
 interface StepParts<H extends History, Next, Hydrate, Initial, Need extends readonly string[], Reload, Up> {
-  /** Turns the previous version's value into this one's; `undefined` if it has no honest form. */
+  /**
+   * Turns the previous version's value into this one's. It must be pure. Return `undefined` for a value that
+   * cannot be converted, and the read reloads it. It is not given the top-level background fields of earlier
+   * steps, unless `need` lists them.
+   *
+   * @example
+   * ```ts
+   * import { contract } from 'stillwarm'
+   * import { z } from 'zod'
+   *
+   * contract('price')
+   *   .version(1, z.object({ dollars: z.number() }))
+   *   .version(2, z.object({ cents: z.number() }), {
+   *     up: ({ dollars }) => ({ cents: Math.round(dollars * 100) }),
+   *     down: ({ cents }) => ({ dollars: cents / 100 }),
+   *   })
+   * ```
+   */
   readonly up?: (older: Older<H, Need>) => Up
-  /** Turns this version's value into the previous one's; `undefined` if it has no honest form. */
+  /**
+   * Turns this version's value into the previous one's, so that old code can read new entries during a
+   * rollout and after a rollback. It must be pure. If it returns `undefined`, or a step has `up` and no
+   * `down`, old code reloads.
+   */
   readonly down?: (newer: Next) => [H['value']] extends [never] ? unknown : H['value'] | undefined
-  /** What was true of every older item. */
+  /**
+   * Values for new fields, by path, that were true of every older item. Each fills only what is absent, and
+   * must stay true for as long as old code runs. If it may not, use `hydrate`.
+   *
+   * @example
+   * ```ts
+   * import { contract } from 'stillwarm'
+   * import { z } from 'zod'
+   *
+   * contract('post')
+   *   .version(1, z.object({ title: z.string() }))
+   *   .version(2, z.object({ title: z.string(), language: z.string() }), { initial: { language: 'en' } })
+   * ```
+   */
   readonly initial?: Initial & {
     [Path in keyof Initial]: IfField<Next, Path, unknown extends Next ? unknown : Frozen<FieldAt<Next, Path>>>
   }
-  /** Fields that older entries never held, and whether a read waits for them. */
+  /**
+   * New fields to fetch for older entries, by path, such as `'tier'`, `'plan.seats'` or `'flags[].live'`. The
+   * cache's own `hydrate` option says how to fetch them.
+   *
+   * - `'background'`: an older entry is served at once, with the field pending.
+   * - `'wait'`: the read waits. Use it where an absent field would be taken for an answer.
+   *
+   * @example
+   * ```ts
+   * import { contract } from 'stillwarm'
+   * import { z } from 'zod'
+   *
+   * contract('user')
+   *   .version(1, z.object({ name: z.string() }))
+   *   .version(2, z.object({ name: z.string(), tier: z.string(), isBanned: z.boolean() }), {
+   *     hydrate: { tier: 'background', isBanned: 'wait' },
+   *   })
+   * ```
+   */
   readonly hydrate?: Hydrate & { [Path in keyof Hydrate]: IfField<Next, Path, unknown> }
-  /** Background fields of earlier steps that `up` uses. */
+  /** The background fields of earlier steps that `up` uses. A read of an older entry waits for them. */
   readonly need?: Need & { [At in keyof Need]: IfField<Previous<H>, Need[At], unknown> }
-  /** Older entries are of no use. */
+  /**
+   * Set to `true` if older entries are of no use to this version. A read of one calls `load` under the
+   * origin's budget, and adds the result to the entry, beside what older versions read.
+   */
   readonly reload?: Reload
 }
 

@@ -18,15 +18,32 @@ export const NAMED = 4
 
 /** Which version's value a codec is given, or asked for. */
 export interface CodecContext {
+  /** The contract's name. */
   readonly contract: string
+  /** The version's number. `decode` may be asked for any version that the contract still has. */
   readonly version: number
 }
 
-/** An encoding of your own, such as Avro or Protobuf. */
+/**
+ * An encoding of your own, such as Avro or Protobuf, for a cache's `codec` option. Every value is decoded
+ * again before it is stored, and is refused if it does not come back equal.
+ *
+ * @example
+ * ```ts
+ * import { deserialize, serialize } from 'node:v8'
+ * import type { Codec } from 'stillwarm'
+ *
+ * const v8: Codec = { name: 'v8', encode: (value) => serialize(value), decode: (bytes) => deserialize(bytes) }
+ *
+ * client.cache(userProfile, { ttl: '1h', codec: v8 })
+ * ```
+ */
 export interface Codec {
   /** Stored with each value, which only a codec of this name then reads. Change it when the bytes change meaning. */
   readonly name: string
+  /** Turns a whole value, which has already passed its schema, into bytes. */
   encode(value: never, context: CodecContext): Uint8Array
+  /** Turns bytes from `encode` back into a value. The result is checked against the version's shape. */
   decode(bytes: Buffer, context: CodecContext): unknown
 }
 

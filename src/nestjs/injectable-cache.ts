@@ -11,6 +11,7 @@ type Injected<Tokens extends readonly unknown[]> = {
   -readonly [I in keyof Tokens]: Tokens[I] extends abstract new (...args: never) => infer T ? T : any
 }
 
+/** The options of {@link InjectableCache}. */
 export interface InjectableCacheOptions<Tokens extends readonly unknown[], Bound> {
   /** Providers of the module that lists the cache, or of those that it imports. */
   readonly inject?: Tokens
@@ -35,13 +36,22 @@ for (const name of Object.getOwnPropertyNames(BoundCache.prototype)) {
 }
 
 /**
- * The base class of a cache that is a provider. The subclass is both the token and the type, so what is
- * injected cannot disagree with its annotation.
+ * Makes the base class of a cache that is a provider. List the subclass in one module's `providers`, and
+ * inject it by its class: it is both the token and the type, so what is injected cannot disagree with its
+ * annotation.
  *
+ * @example
  * ```ts
- * class Profiles extends InjectableCache({
- *   inject: [Users],
- *   useFactory: (client, users) => client.cache(userProfile, { ttl: '1h', load: (id: string) => users.find(id) }),
+ * import { InjectableCache } from 'stillwarm/nestjs'
+ *
+ * class Accounts {
+ *   find = (id: string) => buildProfile(id)
+ * }
+ *
+ * export class ProfileCache extends InjectableCache({
+ *   inject: [Accounts],
+ *   useFactory: (client, accounts) =>
+ *     client.cache(userProfile, { ttl: '1h', load: (id: string) => accounts.find(id) }),
  * }) {}
  * ```
  */

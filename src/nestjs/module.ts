@@ -12,6 +12,7 @@ import { Client, type ClientOptions, createClient } from '../client/client.js'
 
 /** What `forRootAsync`'s `useClass` and `useExisting` name. */
 export interface StillwarmOptionsFactory {
+  /** Gives the options for `createClient`. It is called once, as the application starts. */
   createStillwarmOptions(): ClientOptions | Promise<ClientOptions>
 }
 
@@ -23,10 +24,43 @@ const { ConfigurableModuleClass: Options, MODULE_OPTIONS_TOKEN: OPTIONS } =
 /** Gives every module of the application one client, which starts and stops with it. */
 // biome-ignore lint/complexity/noStaticOnlyClass: Nest knows a module by its class.
 export class StillwarmModule {
+  /**
+   * Makes the module from `createClient`'s options. Import it once, in the root module: it is global. With no
+   * options the store is in memory, which suits tests.
+   *
+   * @example
+   * ```ts
+   * import { StillwarmModule } from 'stillwarm/nestjs'
+   * import { redisStore } from 'stillwarm/redis'
+   *
+   * const imports = [StillwarmModule.forRoot({ store: redisStore('redis://127.0.0.1:6379') })]
+   * ```
+   */
   static forRoot(options: ClientOptions = {}): DynamicModule {
     return withClient(Options.register(options))
   }
 
+  /**
+   * Like `forRoot`, with options that come from other providers, through `useFactory`, `useClass` or
+   * `useExisting`.
+   *
+   * @example
+   * ```ts
+   * import { StillwarmModule } from 'stillwarm/nestjs'
+   * import { redisStore } from 'stillwarm/redis'
+   *
+   * class Config {
+   *   readonly redisUrl = 'redis://127.0.0.1:6379'
+   * }
+   * declare class ConfigModule {}
+   *
+   * StillwarmModule.forRootAsync({
+   *   imports: [ConfigModule],
+   *   inject: [Config],
+   *   useFactory: (config: Config) => ({ store: redisStore(config.redisUrl) }),
+   * })
+   * ```
+   */
   static forRootAsync(
     options: ConfigurableModuleAsyncOptions<ClientOptions, 'createStillwarmOptions'>,
   ): DynamicModule {

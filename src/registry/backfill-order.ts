@@ -3,7 +3,7 @@ import type { Keyspace } from '../store/keyspace.js'
 
 /** A backfill's progress. Each entry that it has finished with is `completed`, `skipped` or `failed`. */
 export interface BackfillCounts {
-  /** Entries found so far, those still being worked on included. */
+  /** Entries that it has finished with: the sum of the other three. */
   readonly scanned: number
   /** Entries whose missing data this run fetched. */
   readonly completed: number

@@ -3,16 +3,23 @@ import { conform, Misfit } from './conform.js'
 import { describe } from './describe.js'
 
 /**
- * Makes a schema of a raw JSON Schema (draft-07 or 2020-12). `T` is taken on trust. Validation drops
- * undeclared fields and applies no defaults. A keyword that cannot be enforced, or a remote `$ref`,
- * throws a SchemaError here.
+ * Makes a schema for `.version()` from a raw JSON Schema (draft-07 or 2020-12). `T` is taken on trust.
+ * Validation drops undeclared fields and applies no defaults.
+ *
+ * @throws A `SchemaError` for a keyword that cannot be enforced, or a remote `$ref`.
  *
  * @example
+ * ```ts
+ * import { contract, jsonSchema } from 'stillwarm'
+ *
  * const User = jsonSchema<{ name: string }>({
  *   type: 'object',
  *   properties: { name: { type: 'string' } },
  *   required: ['name'],
  * })
+ *
+ * export const user = contract('user').version(1, User)
+ * ```
  */
 export function jsonSchema<T = unknown>(schema: object | boolean): StandardSchemaV1<T> {
   const emit = () => schema as Record<string, unknown>

@@ -1,21 +1,50 @@
 /**
- * What stillwarm needs from a store: a few operations, each atomic on one key, over bytes that the
- * store does not interpret. Batching, deadlines and retries are the caller's job.
+ * What stillwarm needs from a store: a few operations, each atomic on one key, over bytes that the store does
+ * not interpret. Batching, deadlines and retries are stillwarm's job. Most users need only `memoryStore` or
+ * `redisStore`. To check a store of your own, run `storeConformance` from `stillwarm/testing`.
+ *
+ * @example
+ * ```ts
+ * import { memoryStore, type Store } from 'stillwarm'
+ *
+ * const inner = memoryStore()
+ * const logged: Store = {
+ *   ...inner,
+ *   read(keys) {
+ *     log('keys read:', keys.length)
+ *     return inner.read(keys)
+ *   },
+ * }
+ * ```
  */
 export interface Store {
-  /** The store's own clock in epoch milliseconds, as best known here. It orders a fleet whose clocks differ. */
+  /**
+   * The store's own time in epoch milliseconds, as best known here. Instances whose clocks differ agree on
+   * it.
+   */
   now(): number
-  /** Its answers come over a network, so awaiting one lets the event loop run. */
+  /**
+   * True if answers come over a network. A lone command may then be sent without waiting for others to batch.
+   */
   readonly isRemote?: boolean | undefined
-  /** If present, the keys of one `read` or `write` must all give the same number (a cluster's slot). */
+  /**
+   * If present, the keys of one `read` or `write` all give the same number, such as a Redis Cluster hash
+   * slot.
+   */
   readonly partition?: ((key: string) => number) | undefined
   /** If present, names the server that holds a key, so that one that falls silent is bypassed alone. */
   readonly shard?: ((key: string) => string | undefined) | undefined
-  /** The bytes under each key, in order. Callers do not change them. */
+  /** The bytes under each key, in order, or `null` for a missing key. Callers do not change the bytes. */
   read(keys: readonly string[]): Promise<(Buffer | null)[]>
-  /** Applies the writes in order, each atomically. */
+  /**
+   * Applies the writes in order, each atomically, and gives a result for each. A store that resends after a
+   * lost reply must resend the whole call, and not a part of it.
+   */
   write(writes: readonly Write[]): Promise<WriteResult[]>
-  /** One page of the keys that start with `prefix`. Every key that exists throughout comes at least once. */
+  /**
+   * One page of the keys that start with `prefix`. `cursor` is `undefined` at first, and `count` is a hint of
+   * how many keys to visit. Every key that exists throughout a scan comes at least once.
+   */
   scan(prefix: string, cursor: string | undefined, count: number): Promise<ScanPage>
   /** Tells an origin's budget what one instance holds and wants, and takes what can be granted. */
   claim(key: string, claim: Claim): Promise<Grant>
@@ -29,19 +58,26 @@ export interface Store {
   retain(): () => Promise<void>
 }
 
-/** What a key must hold for a write to apply. */
+/**
+ * What a key must hold for a write to apply: anything or nothing (`'always'`), nothing (`'absent'`), or bytes
+ * that begin with `startsWith` and, if `length` is given, are exactly that long.
+ */
 export type Condition = 'always' | 'absent' | { readonly startsWith: Buffer; readonly length?: number }
 
 /** How many bytes the store mints for `mint` and `pin`. */
 export const TOKEN_BYTES = 8
 
+/** One conditional change to one key. Every `ttl` is in milliseconds. */
 export type Write = {
+  /** The whole key, with the fleet's prefix. */
   readonly key: string
+  /** The write applies only if this holds. The check and the change are one atomic operation. */
   readonly when: Condition
   /** A channel that is sent `key` if the write applies. */
   readonly notify?: string | undefined
 } & (
   | {
+      /** Replaces what the key holds with `bytes`. */
       readonly action: 'put'
       readonly bytes: Buffer
       /** `'keep'` leaves the expiry as it is, and never applies to a missing key. */
@@ -56,9 +92,11 @@ export type Write = {
   | { readonly action: 'pin'; readonly bytes: Buffer; readonly ttl: number }
 )
 
+/** What became of one {@link Write}. */
 export interface WriteResult {
+  /** False if the condition did not hold or there was no room. The key is then unchanged. */
   readonly applied: boolean
-  /** See `NO_ROOM`. */
+  /** True if the condition held, but the store had no room. */
   readonly full?: boolean
   /** What the key holds now, after a refusal, a `mint` or a `pin`. Otherwise `null`. */
   readonly current: Buffer | null
@@ -75,29 +113,35 @@ export interface WriteResult {
 /** The result of a write whose condition held, but for which there is no room. The key is left as it was. */
 export const NO_ROOM: WriteResult = Object.freeze({ applied: false, current: null, full: true })
 
+/** One page of {@link Store.scan}. */
 export interface ScanPage {
+  /** May be empty even though the scan has not ended. */
   readonly keys: string[]
   /** Where to go on from, in any process; `undefined` at the end. */
   readonly cursor: string | undefined
 }
 
 /**
- * An instance states its whole position each time, so a claim that is lost or repeated cannot leak a
+ * What one instance holds and wants of an origin's budget, where a slot is the right to have one call in
+ * flight. An instance states its whole position each time, so a claim that is lost or repeated cannot leak a
  * slot or free one twice.
  */
 export interface Claim {
+  /** The id of the instance that claims. */
   readonly instance: string
   /** Rises from 1 with each claim. One that is not above the instance's last, or is 0, only gets a report. */
   readonly sequence: number
-  /** Slots that the instance is still using. They lapse, with those granted, after `ttl`. */
+  /** Slots that the instance is still using. */
   readonly held: number
+  /** Milliseconds after which the held and granted slots lapse, unless they are claimed again. */
   readonly ttl: number
   /** Slots wanted for waiting callers. Other instances' background work yields to these. */
   readonly urgent: number
   /** Slots wanted for background work. */
   readonly background: number
-  /** This instance's limits. The lowest that any instance stated in the last `LIMIT_MEMORY_MS` apply. */
+  /** This instance's limit on calls in flight. The lowest limits stated in the last 30 seconds apply. */
   readonly concurrency: number
+  /** This instance's limit on calls begun in one second, if it has one. */
   readonly perSecond: number | undefined
   /** An operator's limits. For this claim they replace the lowest, and they are not remembered. */
   readonly throttle?:
@@ -108,14 +152,19 @@ export interface Claim {
 /** How long an instance's limits count after its last claim. */
 export const LIMIT_MEMORY_MS = 30_000
 
-/** How long a want that was not granted holds others back. An instance that still wants asks sooner. */
+/**
+ * How long slots that were wanted and not granted stay reserved. An instance that still wants them asks again
+ * sooner.
+ */
 export const WANT_MEMORY_MS = 250
 
+/** The answer to a {@link Claim}. */
 export interface Grant {
   /** Slots granted on top of `held`. They serve the urgent want first. */
   readonly granted: number
-  /** The limits that applied. */
+  /** The limit on calls in flight that applied. */
   readonly concurrency: number
+  /** The limit on calls begun in one second that applied, if any did. */
   readonly perSecond: number | undefined
   /** Slots held across the fleet, these included. */
   readonly inUse: number
@@ -123,39 +172,53 @@ export interface Grant {
   readonly instances: number
 }
 
+/** Adds, renews or removes one member of a roster. */
 export interface RosterChange {
+  /** The member's name, such as an instance's id. */
   readonly member: string
-  /** `null` removes the member. */
+  /** What to keep for the member. `null` removes it. */
   readonly value: string | null
+  /** Milliseconds until the member lapses, unless it is renewed. */
   readonly ttl: number
 }
 
+/** A set of members that each expire by themselves. Heartbeats are kept in one. */
 export interface Roster {
+  /** The value of each live member, by its name. */
   readonly members: ReadonlyMap<string, string>
   /** Since when, on the store's clock, the roster has existed without a break. It lasts as long as its longest `ttl`. */
   readonly since: number | undefined
 }
 
+/** What to change in a {@link Tally}, and what to ask of it. */
 export interface TallyRequest {
+  /** If there are any, the count rises by one, and each of these names is marked with the new count. */
   readonly bump: readonly string[]
+  /** The names that `latest` reports on. */
   readonly ask: readonly string[]
-  /** Every request makes the tally last this much longer. */
+  /** The tally lasts at least this many milliseconds from now. */
   readonly ttl: number
 }
 
-/** A counter that remembers, for each name, its value when that name was last bumped. */
+/**
+ * A counter that remembers, for each name, its value when that name was last bumped. It tells a load whether
+ * one of its tags was invalidated while it ran.
+ */
 export interface Tally {
   /** Minted by the store when the tally is created, so a tally that was lost is never mistaken for its successor. */
   readonly epoch: string
+  /** How many requests have bumped a name since the tally was created. */
   readonly count: number
   /** The highest count at which one of the `ask` names was bumped, or 0. */
   readonly latest: number
 }
 
+/** What {@link Store.subscribe} calls. */
 export interface Subscriber {
+  /** A write to this key has applied, and named the channel in `notify`. */
   message(key: string): void
-  /** From now on no message is missed. */
+  /** The subscription is live. No message is missed from now until `down`. */
   up(): void
-  /** Messages may be missed until the next `up`. */
+  /** The subscription was lost. Messages may be missed until the next `up`. */
   down(): void
 }

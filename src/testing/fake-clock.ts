@@ -5,9 +5,11 @@ import { optionError } from '../base/options.js'
 
 /** A clock that moves only when told to. `defer` callbacks run by themselves, even while it stands. */
 export interface FakeClock extends Clock {
-  /** Timers that are set and would keep a process alive. */
+  /** How many timers are set that would keep a process alive. It should be 0 once every client is closed. */
   readonly strongTimers: number
-  /** Moves `ms` ahead, firing timers in order. All that one sets off runs before the next. */
+  /**
+   * Moves `ms` ahead, firing timers in order. All the work that one timer starts runs before the next fires.
+   */
   advance(ms: number): Promise<void>
   /** Moves ahead only until `promise` settles, and rejects if it never will. Real I/O is not waited for. */
   run<T>(promise: PromiseLike<T>): Promise<T>
@@ -38,6 +40,24 @@ const STEPS_PER_TURN = 4096
 
 const detached = new AsyncResource('stillwarm')
 
+/**
+ * A clock for tests, which moves only when told to. Give the same one to the store and to every client.
+ *
+ * @param start The time to begin at, in epoch milliseconds. Default: the start of 2030, UTC.
+ *
+ * @example
+ * ```ts
+ * import { createClient, memoryStore } from 'stillwarm'
+ * import { fakeClock } from 'stillwarm/testing'
+ *
+ * const clock = fakeClock()
+ * const cache = createClient({ clock, store: memoryStore({ clock }) }).cache(userProfile, { ttl: '1h' })
+ *
+ * await cache.set('u1', profile)
+ * await clock.advance(2 * 3_600_000)
+ * await cache.get('u1') // undefined: it has expired
+ * ```
+ */
 export function fakeClock(start: number = Date.UTC(2030, 0, 1)): FakeClock {
   if (!Number.isFinite(start)) throw optionError('start', 'milliseconds since the epoch', start)
   const timers: Timer[] = []

@@ -19,12 +19,15 @@ export interface Faults {
   readonly lateBy?: Duration
 }
 
+/** The options of {@link faultyStore}: the faults to begin with, and what makes them repeatable. */
 export interface FaultyStoreOptions extends Faults {
   /** The same seed, commands and clock give the same faults. Default: 1. */
   readonly seed?: number
+  /** What times the delays. Default: the system's. */
   readonly clock?: Clock
 }
 
+/** A store whose faults a test can change while it runs. */
 export interface FaultyStore extends Store {
   /** Replaces the faults. `{}` ends them; commands already on their way keep their fate. */
   setFaults(faults: Faults): void
@@ -39,10 +42,22 @@ export interface FaultyStore extends Store {
 const FAULTS = ['latency', 'late', 'repeats', 'lostReplies', 'errors', 'lateBy']
 
 /**
- * A store as seen over a bad network. Give each client its own, over one shared store, to cut
+ * Wraps a store as if it were behind a bad network. Give each client its own, over one shared store, to cut
  * instances off one at a time.
  *
- *     const store = faultyStore(memoryStore({ clock }), { clock, latency: 5, lostReplies: 0.01 })
+ * @example
+ * ```ts
+ * import { createClient, memoryStore } from 'stillwarm'
+ * import { fakeClock, faultyStore } from 'stillwarm/testing'
+ *
+ * const clock = fakeClock()
+ * const store = faultyStore(memoryStore({ clock }), { clock, latency: 5, lostReplies: 0.01 })
+ * const cache = createClient({ clock, store }).cache(userProfile, { ttl: '1h' })
+ *
+ * store.silence()
+ * await clock.run(cache.get('u1')) // a miss, after one storeTimeout
+ * store.recover()
+ * ```
  */
 export function faultyStore(store: Store, options: FaultyStoreOptions = {}): FaultyStore {
   if (typeof store?.retain !== 'function') throw optionError('store', 'memoryStore() or redisStore(…)', store)

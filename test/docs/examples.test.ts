@@ -8,7 +8,20 @@ const pages = globSync(['*.md', 'docs/*.md'])
 // Inside the package, so that the examples import the built 'stillwarm' by its own name.
 const out = '.cache/doc-examples'
 
-test('every example compiles', () => {
+/** Writes out each fenced example of a source file's doc comments, named for its line, and counts them. */
+function extractDocComments(file) {
+  const source = readFileSync(file, 'utf8')
+  const blocks = [...source.matchAll(/^ *\* ```ts\n(.*?)^ *\* ```/gms)]
+  for (const { 1: code, index } of blocks) {
+    const line = source.slice(0, index).split('\n').length
+    const target = join(out, file.replace(/\.ts$/, `.line-${line}.ts`))
+    mkdirSync(dirname(target), { recursive: true })
+    writeFileSync(target, code.replace(/^ *\* ?/gm, ''))
+  }
+  return blocks.length
+}
+
+test('every example compiles, in the docs and in doc comments', () => {
   rmSync(out, { recursive: true, force: true })
   let examples = 0
   for (const page of pages) {
@@ -21,6 +34,8 @@ test('every example compiles', () => {
       examples++
     }
   }
+  const sources = globSync('src/**/*.ts', { ignore: ['**/*.test.ts', '**/*.test-d.ts'] })
+  const inComments = sources.reduce((sum, file) => sum + extractDocComments(file), 0)
   copyFileSync('test/docs/prelude.d.ts', join(out, 'prelude.ts'))
   const compilerOptions = {
     noEmit: true,
@@ -35,6 +50,7 @@ test('every example compiles', () => {
   const { status, stdout } = spawnSync('npx', ['tsc', '-p', out], { encoding: 'utf8' })
   expect({ status, stdout }).toEqual({ status: 0, stdout: '' })
   expect(examples).toBeGreaterThan(15)
+  expect(inComments).toBeGreaterThan(15)
 })
 
 test('every link leads to a page and a heading that exist', () => {

@@ -6,16 +6,28 @@ import { Budget } from './budget.js'
 import { MemoryRoster, MemoryTally } from './controls.js'
 import { type Item, Keyspace } from './keyspace.js'
 
+/** The options of {@link memoryStore}. */
 export interface MemoryStoreOptions {
   /** Past this, the least recently used entries go. Keys and bookkeeping count too. Default: 256 MB. */
   readonly maxBytes?: number | undefined
+  /** Where expiry gets its time. Give it the same clock as its clients. Default: the system's. */
   readonly clock?: Clock | undefined
 }
 
 const DEFAULT_MAX_BYTES = 256 * 1024 * 1024
 const APPLIED: WriteResult = Object.freeze({ applied: true, current: null })
 
-/** A store in this process. Clients that share one are a fleet. It sets no timers and needs no closing. */
+/**
+ * A store in this process, for tests and for a service that runs as one instance. Clients that share one are
+ * a fleet, so a test can run a rolling deploy. It sets no timers and needs no closing.
+ *
+ * @example
+ * ```ts
+ * import { createClient, memoryStore } from 'stillwarm'
+ *
+ * const client = createClient({ store: memoryStore({ maxBytes: 64 * 1024 * 1024 }) })
+ * ```
+ */
 export function memoryStore(options: MemoryStoreOptions = {}): Store {
   checkOptionNames('memoryStore', options, ['maxBytes', 'clock'])
   const { maxBytes = DEFAULT_MAX_BYTES, clock = systemClock } = options

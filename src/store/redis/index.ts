@@ -11,17 +11,27 @@ import { parseUrl } from './url.js'
 
 export type { IoredisClient, NodeRedisClient }
 
+/** The options of {@link redisStore}. */
 export interface RedisStoreOptions {
   /** For a `rediss` URL: a private CA, a client certificate, or anything else that `tls.connect` takes. */
   readonly tls?: ConnectionOptions | undefined
 }
 
 /**
- * A store in Redis or Valkey: standalone, Cluster or Sentinel. From a URL it keeps a connection of its own.
- * A client of yours is used as it is, and never connected, reconfigured or closed.
+ * A store in Redis or Valkey: standalone, Cluster or Sentinel.
  *
+ * @param redis A URL, or a client of ioredis 5+, iovalkey or node-redis 5+. From a URL, the store keeps a
+ *   connection of its own, which closes with the last stillwarm client that uses it. A client of yours is
+ *   used as it is, and is never connected, reconfigured or closed.
+ *
+ * @example
  * ```ts
- * redisStore('redis://127.0.0.1:6379')
+ * import { Redis } from 'ioredis'
+ * import { createClient } from 'stillwarm'
+ * import { redisStore } from 'stillwarm/redis'
+ *
+ * const client = createClient({ store: redisStore('redis://127.0.0.1:6379') })
+ *
  * redisStore('rediss+cluster://:secret@node-1,node-2')
  * redisStore('redis+sentinel://sentinel-1,sentinel-2/main')
  * redisStore(new Redis({ keyPrefix: 'app:' }))

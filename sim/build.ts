@@ -1,8 +1,10 @@
 import { execFile } from 'node:child_process'
-import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises'
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
+import { transformSync } from 'oxc-transform'
 import type { Fence } from './fences.js'
+import { findMarkers, type Marker, mismatches, replaceMarked } from './markers.js'
 
 const exec = promisify(execFile)
 
@@ -11,11 +13,30 @@ export interface Outcome {
   readonly output: string
 }
 
+/** Compiles the one source file that holds a fence's marker, with the fence taken out. */
+export function compileWithout(
+  { name, put }: Fence,
+  markers: readonly Marker[],
+): { file: string; code: string } {
+  const named = markers.filter((marker) => marker.name === name)
+  const [marker] = named
+  if (!marker || named.length > 1) throw new Error(mismatches([name], named).join('\n'))
+  // Imports are treated as tsc treats them under `verbatimModuleSyntax`, so modules load in the same order.
+  const { code, errors } = transformSync(marker.file, replaceMarked(marker, put), {
+    typescript: { onlyRemoveTypeImports: true },
+  })
+  if (errors[0]) {
+    const place = `${marker.file}:${marker.line}`
+    throw new Error(`The edit for "${name}" does not compile at ${place}: ${errors[0].message}`)
+  }
+  return { file: marker.file, code }
+}
+
 /** A private build of the simulator and the library, which a test may damage. */
 export class Build {
   private constructor(
     private readonly folder: string,
-    private readonly library: ReadonlyMap<string, string>,
+    private readonly markers: readonly Marker[],
   ) {}
 
   static async create(root: string): Promise<Build> {
@@ -24,12 +45,7 @@ export class Build {
     const folder = await mkdtemp(join(root, '.cache', 'sim-'))
     const tsc = join(root, 'node_modules', 'typescript', 'bin', 'tsc')
     await exec(process.execPath, [tsc, '-p', join(root, 'sim'), '--outDir', folder, '--noCheck'])
-    const library = new Map<string, string>()
-    for (const name of await readdir(join(folder, 'src'), { recursive: true })) {
-      const path = join(folder, 'src', name)
-      if (name.endsWith('.js') && !name.startsWith('testing')) library.set(path, await readFile(path, 'utf8'))
-    }
-    return new Build(folder, library)
+    return new Build(folder, findMarkers(root))
   }
 
   simulate(...args: string[]): Promise<Outcome> {
@@ -42,18 +58,11 @@ export class Build {
   }
 
   /** Runs `use` with a fence taken out. One at a time. */
-  async without<T>({ rule, find, put }: Fence, use: () => Promise<T>): Promise<T> {
-    const count = (code: string): number =>
-      typeof find === 'string'
-        ? code.split(find).length - 1
-        : (code.match(new RegExp(find, 'g'))?.length ?? 0)
-    const places = [...this.library].flatMap((file) => Array<typeof file>(count(file[1])).fill(file))
-    const [place] = places
-    if (!place || places.length > 1) {
-      throw new Error(`"${rule}": ${find} matches ${places.length} places, not one. Update sim/fences.ts.`)
-    }
-    const [path, code] = place
-    await writeFile(path, code.replace(find, put))
+  async without<T>(fence: Fence, use: () => Promise<T>): Promise<T> {
+    const edited = compileWithout(fence, this.markers)
+    const path = join(this.folder, edited.file.replace(/\.ts$/, '.js'))
+    const code = await readFile(path, 'utf8')
+    await writeFile(path, edited.code)
     try {
       return await use()
     } finally {

@@ -28,7 +28,7 @@ export function migrate(start: Versioned, target: Version, fetched: FetchedField
     const left = pending.length > 0 ? fill(target.lacking(pending), value, pending, fetched) : pending
     return { kind: 'value', version: target, value, pending: left }
   }
-  if (!target.previous || target.step.reload) return { kind: 'unfit' }
+  if (!target.previous || /* @fence reload-ignores-older */ target.step.reload) return { kind: 'unfit' }
   const older = migrate(start, target.previous, fetched)
   if (older.kind !== 'value') return older
   try {
@@ -42,6 +42,7 @@ function stepUp(older: Versioned, version: Version, fetched: FetchedFields): Mig
   let { value, pending } = older
   if (version.step.up) {
     const awaited = pending.filter((field) => !version.hidden.includes(field))
+    // @fence up-waits-for-fields
     if (awaited.length > 0) return { kind: 'blocked', on: awaited }
     value = callUp(version, value)
     if (value === undefined) return { kind: 'unfit' }
@@ -49,6 +50,7 @@ function stepUp(older: Versioned, version: Version, fetched: FetchedFields): Mig
   if (pending.length > 0) pending = pending.filter((field) => version.open.includes(field))
 
   const marked = version.arriving(pending)
+  // @fence migrated-is-conformed
   value = conform(marked.shape, value)
   if (value instanceof Misfit) {
     return { kind: 'unfit', error: version.step.up && misfitFrom('up', version, value) }
@@ -65,6 +67,7 @@ function callUp({ step, hidden, open }: Version, value: unknown): unknown {
   for (const field of hidden) {
     if (!isPlainObject(value) || !Object.hasOwn(value, field.path)) continue
     if (open.includes(field)) setField(carried, field.path, value[field.path])
+    // @fence up-sees-no-background
     delete value[field.path]
   }
   const result = step.up?.(value)
@@ -109,7 +112,7 @@ function fill(
     for (let at = 0; at < sites.length; at++) {
       const { object, name } = sites[at] as Site
       if (usable && values[at] !== undefined) setField(object, name, values[at])
-      else if (Object.hasOwn(object, name)) delete object[name]
+      else if (Object.hasOwn(object, name)) /* @fence pending-is-absent */ delete object[name]
     }
   }
   return pending

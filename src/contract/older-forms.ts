@@ -17,7 +17,11 @@ export function stepDown(newer: Versioned, onError: (error: StepError) => void):
   if (step.down) {
     // `down` may use any field, so it is not shown a value that lacks one.
     if (newer.pending.length > 0) return undefined
-  } else if (step.up || step.reload || version.rehydrates) {
+  } else if (
+    /* @fence no-view-without-down */ step.up ||
+    step.reload ||
+    /* @fence no-view-of-rehydrated */ version.rehydrates
+  ) {
     // The shapes may well agree, but dollars may have become cents.
     return undefined
   }

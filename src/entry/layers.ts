@@ -78,7 +78,11 @@ export function tagsLayer(version: Version, tokens: readonly TagToken[]): LayerD
 export function tagsOf(entry: Entry, base?: Layer): TagToken[] | undefined {
   const isToken = (it: unknown): boolean => Array.isArray(it) && typeof it[0] === 'string'
   const counts = (ahead: Layer | undefined): boolean =>
-    !base || !ahead || ahead.index === 0 || ahead.kind === LayerKind.view || ahead.index === base.index
+    /* @fence tags-as-old-as-value */ !base ||
+    !ahead ||
+    ahead.index === 0 ||
+    ahead.kind === LayerKind.view ||
+    ahead.index === base.index
   try {
     const layers = entry.layers.filter(
       ({ kind }, at) => kind === LayerKind.tags && counts(entry.layers[at - 1]),
@@ -101,7 +105,11 @@ export function tieOf(entry: Entry): Tie | undefined {
 
 /** Whether a layer counts for a version: its number and shape id match, and it can be decoded. */
 export function isOf(layer: Layer, version: Version): boolean {
-  return layer.version === version.number && layer.shape === version.shapeNumber && isReadable(layer)
+  return (
+    layer.version === version.number &&
+    /* @fence layer-shape-id */ layer.shape === version.shapeNumber &&
+    isReadable(layer)
+  )
 }
 
 function isReadable({ codec, decode }: Layer): boolean {
@@ -111,6 +119,7 @@ function isReadable({ codec, decode }: Layer): boolean {
 /** An entry has one slot for each kind, version, shape id, field and base, so it cannot grow for ever. */
 export function isSlotTaken(entry: Entry, wanted: LayerDraft): boolean {
   const slotKind = (kind: number): number => (kind === LayerKind.notFound ? LayerKind.value : kind)
+  // @fence first-append-wins
   return entry.layers.some(
     (layer) =>
       slotKind(layer.kind) === slotKind(wanted.kind) &&

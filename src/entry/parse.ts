@@ -21,12 +21,13 @@ import {
 /** Never throws: bytes that are no entry are `damaged`. */
 export function parseStored(bytes: Buffer): Stored {
   if (bytes.length > 2 && bytes[0] === MAGIC >> 8 && bytes[1] === (MAGIC & 0xff)) {
-    if ((bytes[2] as number) > FORMAT) return { type: 'newer-format', bytes }
+    if ((bytes[2] as number) > FORMAT) return { type: /* @fence newer-format-kept */ 'newer-format', bytes }
     if (bytes[2] === FORMAT) {
       const leased = bytes[3] === LOAD_LEASE || bytes[3] === WRITE_LEASE
       if (leased && bytes.length === STAMP_BYTES) return { type: 'lease', bytes }
       // The checksum is what lets a hit at the reader's own version go unchecked.
-      const entry = bytes[3] === ENTRY && crc32(bytes) === CHECKSUM_RESIDUE && parseEntry(bytes)
+      const entry =
+        bytes[3] === ENTRY && /* @fence checksum */ crc32(bytes) === CHECKSUM_RESIDUE && parseEntry(bytes)
       if (entry) return entry
     }
   }

@@ -41,7 +41,7 @@ export function resolve(entry: Entry, reader: Version): Resolution {
   const view = own ?? entry.layers.find((layer) => isView(layer) && isOf(layer, reader))
   if (view) return resolveFrom(entry, view, reader)
   for (let version = reader.previous; version; version = version.previous) {
-    const older = valueAt(entry, version)
+    const older = /* @fence no-up-from-view */ valueAt(entry, version)
     if (older) return resolveFrom(entry, older, reader)
   }
   return { kind: 'reload' }
@@ -50,6 +50,7 @@ export function resolve(entry: Entry, reader: Version): Resolution {
 function valueAt({ layers }: Entry, version: Version): Layer | undefined {
   let partial: Layer | undefined
   for (const layer of layers) {
+    // @fence not-found-own-version
     if (!isOf(layer, version)) continue
     if (layer.kind === LayerKind.value || layer.kind === LayerKind.notFound) return layer
     if (layer.kind === LayerKind.partial) partial = layer
@@ -98,6 +99,7 @@ function startFrom(entry: Entry, base: Layer, source: Layer, version: Version): 
     if (pending.length !== paths.length) return undefined
     let value = base === source ? decodeLayer(entry, base, version.shape) : viewed(entry, base, source)
     if (base.kind === LayerKind.value) return { version, value, pending }
+    // @fence view-is-conformed
     value = conform(version.lacking(pending).shape, value)
     return value instanceof Misfit ? undefined : { version, value, pending }
   })

@@ -84,6 +84,7 @@ export class Budget {
     const granted = mine.held - claim.held
     let keep = Math.max(LIMIT_MEMORY_MS, mine.held > 0 ? claim.ttl : 0)
     if (perSecond !== undefined) {
+      // @fence budget-rate
       this.#spent += granted
       keep = Math.max(keep, (1000 * this.#spent) / (REFILL_SHARE * perSecond))
     }
@@ -115,6 +116,7 @@ export class Budget {
     let instances = 1
     for (const position of this.#positions.values()) {
       if (position === mine) continue
+      // @fence fleet-slots
       inUse += position.held
       if (now >= position.at + LIMIT_MEMORY_MS) continue
       instances++

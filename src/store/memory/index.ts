@@ -39,7 +39,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
   function mint(key: string, bytes: Buffer, expires: number): WriteResult {
     const marked = Buffer.allocUnsafe(bytes.length + TOKEN_BYTES)
     marked.set(bytes)
-    marked.writeDoubleBE(++minted, bytes.length)
+    marked.writeDoubleBE(/* @fence minted-token */ ++minted, bytes.length)
     const current = keyspace.put(key, marked, expires)
     return current ? { applied: true, current } : NO_ROOM
   }
@@ -75,6 +75,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
     return result
   }
 
+  // @fence change-published
   function publish(channel: string, key: string): void {
     for (const subscription of subscriptions) {
       if (subscription.channel !== channel) continue

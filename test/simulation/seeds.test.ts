@@ -1,5 +1,5 @@
 import { afterAll, expect, test } from 'vitest'
-import { Build } from '../sim/build.js'
+import { Build } from '../../sim/build.js'
 
 const build = await Build.create(process.cwd())
 afterAll(() => build.remove())

@@ -66,20 +66,37 @@ test("polls, and another operator's change, leave a half-typed form alone", asyn
   expect(await payments.getByLabel('Per second').inputValue()).toBe('0')
 })
 
-test('without the token the page is read-only; the token leaves the address bar and stays with the tab', async () => {
+test('without the token the page says how to get in; the token leaves the address bar and stays with the tab', async () => {
   const { url } = await redis()
   await midMigration(url)
   const { origin, link } = await dashboard(url)
   const page = await open(origin)
   const pause = page.getByRole('button', { name: 'Pause' })
-  await expectText(page.locator('#notices')).toContain('Read-only. To pause or throttle, open the link')
-  expect(await pause.isDisabled()).toBe(true)
+  await expectText(page.locator('#notices')).toContain('Open the whole link that stillwarm ui printed')
+  expect(await page.content()).not.toContain('payments')
 
   await page.goto(link)
   await expect.poll(() => pause.isEnabled()).toBe(true)
+  await expectText(page.locator('#notices')).toBe('')
   expect(page.url()).toBe(`${origin}/`)
   await page.reload()
   await expect.poll(() => pause.isEnabled()).toBe(true)
+})
+
+test('a tab left open over a restart hides its figures and asks for the new link', async () => {
+  const { url } = await redis()
+  await midMigration(url)
+  const first = await dashboard(url)
+  const page = await open(first.link)
+  await card(page, 'payments').waitFor()
+  first.child.kill('SIGTERM')
+  await first.exitCode
+
+  const second = await dashboard(url, '--port', new URL(first.origin).port)
+  await expectText(page.locator('#notices')).toContain('This tab needs the token')
+  expect(await card(page, 'payments').isVisible()).toBe(false)
+  await page.goto(second.link)
+  await expect.poll(() => card(page, 'payments').isVisible()).toBe(true)
 })
 
 test('--read-only says so', async () => {

@@ -18,7 +18,8 @@ test('an empty store says so, and the fleet appears when it starts', async () =>
 test('follows a migration to its end, and explains its history', async () => {
   const { url } = await redis()
   const { cache, keys } = await midMigration(url)
-  const user = card(await open((await dashboard(url)).link), 'user')
+  const { link } = await dashboard(url)
+  const user = card(await open(link), 'user')
   await expectText(user).toMatch(/40 entries 0% complete for v3 .* tier pending 40/)
   await expectText(user.getByRole('table', { name: 'Versions' })).toMatch(
     /v3 1 0 .* v2 1 40 No, .* v1 0 0 Unknown/,
@@ -31,7 +32,7 @@ test('follows a migration to its end, and explains its history', async () => {
   await expectText(user).toContain('100% complete for v3 Nothing left to fetch')
 
   // A tab that opens late is given the past too: a line from the bottom to the top.
-  const late = card(await open(user.page().url()), 'user')
+  const late = card(await open(link), 'user')
   expect(await late.locator('.value').getAttribute('d')).toMatch(
     /^M[\d.]+ 100\.00L.* 75\.00L.*100\.00 0\.00h0$/,
   )

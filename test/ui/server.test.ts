@@ -21,18 +21,20 @@ async function serving(...args: string[]) {
   const store = await redis()
   await midMigration(store.url)
   const { origin, token } = await dashboard(store.url, ...args)
-  await expect.poll(async () => (await ask(origin, '/api/snapshot')).body).toContain('payments')
   const own = { authorization: `Bearer ${token}`, 'content-type': 'application/json', origin }
+  const read = (headers = {}) =>
+    ask(origin, '/api/snapshot', { authorization: own.authorization, ...headers })
+  await expect.poll(async () => (await read()).body).toContain('payments')
   const post = async (headers: object, body = PAUSE) =>
     (await ask(origin, '/api/throttle', { ...own, ...headers }, body)).status
-  return { store, origin, token, post, throttles: () => store.command('keys', 'sw!throttle:*') }
+  return { store, origin, token, read, post, throttles: () => store.command('keys', 'sw!throttle:*') }
 }
 
 test('a change needs the token, the right Host and Origin, and a small, sound body', async () => {
   const { post, token, throttles } = await serving()
   const refusals: [status: number, headers: object, body?: string][] = [
-    [403, { authorization: '' }],
-    [403, { authorization: `Bearer ${token.slice(0, -1)}` }],
+    [401, { authorization: '' }],
+    [401, { authorization: `Bearer ${token.slice(0, -1)}` }],
     [403, { host: 'rebound.example', origin: 'http://rebound.example' }],
     [403, { host: 'localhost.example', origin: 'http://localhost.example' }],
     [403, { origin: 'http://127.0.0.1:1' }],
@@ -56,19 +58,34 @@ test('a change needs the token, the right Host and Origin, and a small, sound bo
   expect(await throttles()).toEqual(['sw!throttle:payments'])
 })
 
-test('--read-only prints no token and takes no change', async () => {
-  const { post, token, throttles } = await serving('--read-only')
-  expect([token, await post({}), await throttles()]).toEqual(['', 403, []])
+test.for([{ args: [] }, { args: ['--read-only'] }])(
+  'reading needs the token, given $args',
+  async ({ args }) => {
+    const { origin, token, read } = await serving(...args)
+    const bare = await fetch(`${origin}/api/snapshot`)
+    expect([bare.status, bare.headers.get('www-authenticate')]).toEqual([401, 'Bearer'])
+    expect(await bare.json()).toEqual({ error: expect.stringContaining('Open the link') })
+    for (const authorization of ['Bearer ', `Bearer ${token.slice(0, -1)}`]) {
+      expect((await read({ authorization })).status).toBe(401)
+    }
+    expect((await read()).status).toBe(200)
+  },
+)
+
+test('--read-only takes no change, even with the token', async () => {
+  const { post, throttles } = await serving('--read-only')
+  expect([await post({}), await throttles()]).toEqual([403, []])
 })
 
 test('only this page may read, and only its own files are served', async () => {
-  const { origin, token } = await serving()
-  const statusOf = async (path: string, headers = {}) => (await ask(origin, path, headers)).status
+  const { origin, token, read } = await serving()
+  const statusOf = async (path: string, headers = {}) =>
+    (await ask(origin, path, { authorization: `Bearer ${token}`, ...headers })).status
   expect(await statusOf('/api/snapshot', { host: 'rebound.example' })).toBe(403)
   expect(await statusOf('/api/snapshot', { 'sec-fetch-site': 'cross-site' })).toBe(403)
   expect(await statusOf('/api/snapshot', { host: 'localhost:9000' })).toBe(200)
   expect(await statusOf('/../server.js')).toBe(404)
-  expect((await ask(origin, '/api/snapshot')).body).not.toContain(token)
+  expect((await read()).body).not.toContain(token)
 
   const { status, policy } = await ask(origin, '/', { 'sec-fetch-site': 'cross-site' })
   expect(status).toBe(200)
@@ -77,11 +94,11 @@ test('only this page may read, and only its own files are served', async () => {
 })
 
 test('the store is read at one pace, however many pages ask', async () => {
-  const { store, origin } = await serving()
+  const { store, read } = await serving()
   const began = performance.now()
   await store.command('config', 'resetstat')
   for (let round = 0; round < 30; round++) {
-    await Promise.all(Array.from({ length: 10 }, () => ask(origin, '/api/snapshot')))
+    await Promise.all(Array.from({ length: 10 }, () => read()))
   }
   await expect.poll(() => store.command('info', 'commandstats')).toContain('cmdstat_scan')
   const stats = await store.command<string>('info', 'commandstats')

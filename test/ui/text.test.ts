@@ -78,12 +78,12 @@ test('no password and no cached value reaches the page or the terminal', async (
     [store.url, 'Backfill failed'],
     [store.url.replace('open-sesame', 'wrong-sesame'), 'The store cannot be read'],
   ]) {
-    const { link, origin, output } = await dashboard(url)
+    const { link, origin, token, output } = await dashboard(url)
     const page = await open(link)
     await expectText(page.getByRole('main')).toContain(awaited)
     const all = [
       await page.content(),
-      await (await fetch(`${origin}/api/snapshot`)).text(),
+      await (await fetch(`${origin}/api/snapshot`, { headers: { authorization: `Bearer ${token}` } })).text(),
       output.out,
       output.err,
     ]

@@ -25,7 +25,7 @@ export const ui: CommandDefinition<Options> = {
       .description('serve a local dashboard: the fleet, migrations, origin load, pause and throttle')
       .option('--port <port>', 'on 127.0.0.1; 0 takes any that is free', portNumber, 7379)
       .option('--sample <count>', 'the most entries of one contract that a count reads', wholeNumber, 2000)
-      .option('--read-only', 'take no changes, and print no token')
+      .option('--read-only', 'take no changes')
     storeOptions(command)
   },
   async run(options) {
@@ -35,7 +35,9 @@ export const ui: CommandDefinition<Options> = {
       untilInterrupted(async (signal) => {
         const address = addressOf(options.url as string)
         const url = await serveDashboard(place, { port, sample, readOnly, address, branch, signal })
-        const note = readOnly ? 'It is read-only.' : 'Whoever has this link can pause and throttle origins.'
+        const note = readOnly
+          ? 'It is read-only. Whoever has this link can read it.'
+          : 'Whoever has this link can read it, and pause and throttle origins.'
         if (json) out.raw(toJson({ url }))
         else out.block(`Dashboard: ${url}\n${note} Ctrl-C stops it.`)
         if (!signal.aborted) await once(signal, 'abort')

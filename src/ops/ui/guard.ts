@@ -49,10 +49,12 @@ export function checkSource({ headers, method, url }: IncomingMessage): void {
   if (!isOwn) throw new Refusal(403, 'The dashboard does not answer other sites.')
 }
 
-export function hasToken({ headers }: IncomingMessage, token: string): boolean {
+/** Every user of this machine can reach its loopback address, so only the token says who may come in. */
+export function checkToken({ headers }: IncomingMessage, token: string): void {
   // Digests have one length, so the comparison gives away neither the token nor how long it is.
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest()
-  return timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${token}`))
+  if (timingSafeEqual(digest(headers.authorization ?? ''), digest(`Bearer ${token}`))) return
+  throw new Refusal(401, 'The dashboard needs its token. Open the link that stillwarm ui printed.')
 }
 
 export async function readJson(request: IncomingMessage): Promise<unknown> {

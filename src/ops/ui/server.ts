@@ -6,10 +6,10 @@ import { OptionError } from '../../base/errors.js'
 import type { Place } from '../../registry/registry.js'
 import { type Content, loadAssets } from './assets.js'
 import { toChange } from './change.js'
-import { checkSource, hasToken, Refusal, readJson, SAFE_HEADERS } from './guard.js'
+import { checkSource, checkToken, Refusal, readJson, SAFE_HEADERS } from './guard.js'
 import { Monitor } from './monitor.js'
 import { describe } from './poller.js'
-import type { Access, Snapshot } from './snapshot.js'
+import type { Snapshot } from './snapshot.js'
 
 export interface DashboardOptions {
   /** 0 takes any that is free. */
@@ -25,35 +25,30 @@ export interface DashboardOptions {
 
 const HOST = '127.0.0.1'
 
-/** Serves until `signal` aborts. Gives the link to open, with the token unless it is read-only. */
+/** Serves until `signal` aborts. Gives the link to open, which holds the token. */
 export async function serveDashboard(place: Place, options: DashboardOptions): Promise<string> {
   const token = randomBytes(24).toString('base64url')
   const assets = loadAssets()
   const monitor = new Monitor(place, options.sample, options.signal)
 
-  function accessOf(request: IncomingMessage): Access {
-    if (options.readOnly) return 'read-only'
-    return hasToken(request, token) ? 'write' : 'no-token'
-  }
-
-  function snapshot(request: IncomingMessage): Snapshot {
-    const { address, branch } = options
-    return { address, branch, prefix: place.keyspace.prefix, access: accessOf(request), ...monitor.look() }
+  function snapshot(): Snapshot {
+    const { address, branch, readOnly } = options
+    return { address, branch, prefix: place.keyspace.prefix, readOnly, ...monitor.look() }
   }
 
   async function answer(request: IncomingMessage): Promise<Content> {
     checkSource(request)
     const { method, url = '' } = request
     const asset = assets.get(url)
+    // The page's own files hold no data, and a browser must load them before it can send the token.
     if (method === 'GET' && asset) return asset
-    if (method === 'GET' && url === '/api/snapshot') return json(snapshot(request))
+    checkToken(request, token)
+    if (method === 'GET' && url === '/api/snapshot') return json(snapshot())
     if (method !== 'POST' || url !== '/api/throttle') throw new Refusal(404, 'There is no such page.')
 
-    const access = accessOf(request)
-    if (access === 'read-only') throw new Refusal(403, 'This dashboard was started with --read-only.')
-    if (access === 'no-token') throw new Refusal(403, 'Changes need the link that stillwarm ui printed.')
+    if (options.readOnly) throw new Refusal(403, 'This dashboard was started with --read-only.')
     await monitor.change(toChange(await readJson(request)))
-    return json(snapshot(request))
+    return json(snapshot())
   }
 
   const server = createServer({ requestTimeout: 30_000 }, (request, response) => {
@@ -70,7 +65,7 @@ export async function serveDashboard(place: Place, options: DashboardOptions): P
 
   const { port } = server.address() as AddressInfo
   // A fragment is never sent, so the token stays out of logs and referrers.
-  return `http://${HOST}:${port}/${options.readOnly ? '' : `#token=${token}`}`
+  return `http://${HOST}:${port}/#token=${token}`
 }
 
 function json(value: unknown): Content {
@@ -84,6 +79,7 @@ function send(response: ServerResponse, status: number, { type, body }: Content)
 function refuse(response: ServerResponse, error: unknown): void {
   // Whatever is left of the request's body stays unread.
   response.setHeader('connection', 'close')
+  if (error instanceof Refusal && error.status === 401) response.setHeader('www-authenticate', 'Bearer')
   if (error instanceof Refusal) send(response, error.status, json({ error: error.message }))
   else send(response, error instanceof OptionError ? 400 : 503, json({ error: describe(error) }))
 }

@@ -1,12 +1,10 @@
 // All that passes between the server and the page. The page compiles against it, so it imports nothing.
 
-export type Access = 'write' | 'no-token' | 'read-only'
-
 export interface Snapshot {
   readonly address: string
   readonly prefix: string
   readonly branch: string | undefined
-  readonly access: Access
+  readonly readOnly: boolean
   /** On the server's clock, as are all times here. */
   readonly now: number
   /** The last that could be read. */

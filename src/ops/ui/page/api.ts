@@ -3,6 +3,9 @@ import type { Change, Snapshot } from '../snapshot.js'
 /** Longer than the server waits for the store. */
 const TIMEOUT_MS = 30_000
 
+/** The tab has no token, or one from an earlier start of the command. */
+export class TokenRefused extends Error {}
+
 /** Takes the token out of the address bar, where a shared screen would show it. The tab keeps it. */
 export function adoptToken(): void {
   const token = /^#token=([\w-]+)$/.exec(location.hash)?.[1]
@@ -29,6 +32,7 @@ async function request(path: string, options: RequestInit = {}): Promise<Snapsho
     throw new Error('stillwarm ui did not answer.')
   })
   const body = await response.json()
+  if (response.status === 401) throw new TokenRefused(body.error)
   if (!response.ok) throw new Error(body.error)
   return body
 }

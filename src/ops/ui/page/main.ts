@@ -1,11 +1,11 @@
 import type { Change, Snapshot } from '../snapshot.js'
-import { adoptToken, fetchSnapshot, sendChange } from './api.js'
+import { adoptToken, fetchSnapshot, sendChange, TokenRefused } from './api.js'
 import { contractCard } from './contract-card.js'
 import { byId, cardList, show } from './dom.js'
 import { count } from './format.js'
-import { notices, pulse } from './notices.js'
+import { notices, pulse, tokenNotice } from './notices.js'
 import { originCard } from './origin-card.js'
-import { code } from './widgets.js'
+import { chip, code } from './widgets.js'
 
 const POLL_MS = 1000
 
@@ -23,7 +23,7 @@ function render(): void {
   show(byId('pulse'), ...pulse(snapshot, isCutOff))
   if (!snapshot) return
 
-  const { address, prefix, branch, access, board } = snapshot
+  const { address, prefix, branch, readOnly, board } = snapshot
   show(
     byId('store'),
     code(address),
@@ -41,7 +41,17 @@ function render(): void {
   byId('no-origins').hidden = board.origins.length > 0
   showContracts(board.contracts, snapshot.now)
   // A store that cannot be read whole, such as a cluster with a shard down, may still take a pause.
-  showOrigins(board.origins, access === 'write' && !isCutOff)
+  showOrigins(board.origins, !readOnly && !isCutOff)
+}
+
+/** Hides the last figures too, since a command that was started again may be showing another store. */
+function askForToken(): void {
+  snapshot = undefined
+  document.title = 'Token needed · stillwarm'
+  show(byId('notices'), tokenNotice())
+  show(byId('pulse'), chip('warn', 'Token needed'))
+  show(byId('store'))
+  byId('board').hidden = true
 }
 
 async function change(wanted: Change): Promise<void> {
@@ -52,11 +62,12 @@ async function change(wanted: Change): Promise<void> {
 
 async function refresh(): Promise<void> {
   const changesBefore = changes
-  const fetched = await fetchSnapshot().catch(() => undefined)
+  const fetched = await fetchSnapshot().catch((error: Error) => error)
   // An answer that a change overtook would flip its button back for a moment.
   if (changes !== changesBefore) return
-  isCutOff = !fetched
-  snapshot = fetched ?? snapshot
+  if (fetched instanceof TokenRefused) return askForToken()
+  isCutOff = fetched instanceof Error
+  if (!(fetched instanceof Error)) snapshot = fetched
   render()
 }
 

@@ -12,7 +12,7 @@ function notice(tone: Tone, title: string, ...words: Child[]): HTMLElement {
 
 /** All that stands between the figures and the truth. Nothing here ticks, since screen readers speak each change. */
 export function notices(snapshot: Snapshot | undefined, isCutOff: boolean): Child[] {
-  const { board, problem, countProblem, access } = snapshot ?? {}
+  const { board, problem, countProblem, readOnly } = snapshot ?? {}
   const asOf = board && ` The figures below are from ${timeOfDay(board.at)}.`
   if (isCutOff) {
     const advice = ' has stopped, or cannot be reached. Throttles stay as they were.'
@@ -21,15 +21,7 @@ export function notices(snapshot: Snapshot | undefined, isCutOff: boolean): Chil
   return [
     problem && notice('bad', 'The store cannot be read.', problem.replace(/\.?$/, '.'), asOf, ' Retrying.'),
     !problem && countProblem && notice('warn', 'Entries cannot be counted.', countProblem),
-    access === 'read-only' && notice('plain', 'Read-only.', 'Started with ', code('--read-only'), '.'),
-    access === 'no-token' &&
-      notice(
-        'plain',
-        'Read-only.',
-        'To pause or throttle, open the link that ',
-        code('stillwarm ui'),
-        ' printed.',
-      ),
+    readOnly && notice('plain', 'Read-only.', 'Started with ', code('--read-only'), '.'),
     !!board?.strangers &&
       notice(
         'warn',
@@ -37,6 +29,18 @@ export function notices(snapshot: Snapshot | undefined, isCutOff: boolean): Chil
         'Their versions cannot be read.',
       ),
   ]
+}
+
+export function tokenNotice(): HTMLElement {
+  return notice(
+    'warn',
+    'This tab needs the token.',
+    'Open the whole link that ',
+    code('stillwarm ui'),
+    ' printed, which ends in ',
+    code('#token=…'),
+    '. Each start prints a new one, so if the link is lost, start the command again.',
+  )
 }
 
 export function pulse(snapshot: Snapshot | undefined, isCutOff: boolean): Child[] {

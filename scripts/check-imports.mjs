@@ -5,6 +5,10 @@ import { globSync } from 'tinyglobby'
 
 const TOP_DOWN =
   'cli testing nestjs otel ops gate client registry origin store entry contract shape base'.split(' ')
+// Inside client/: its top-level files, then the wrappers, then the core, then the files that all of them share.
+const CLIENT_TOP_DOWN = 'surface local adopt tags write read migrate load entries shared'.split(' ')
+const CLIENT_SHARED = ['settings.ts', 'events.ts', 'stats.ts']
+const COMMANDS = /^src\/(cli|ops|gate)\//
 const MAIN_MAY_NOT_LOAD = /^src\/(cli|testing|nestjs|otel|ops|gate|store\/redis)\//
 const MAIN_PACKAGES = ['lru-cache', 'ms']
 const IMPORT = /^(?:import|export)( type)?\b[^'=;]*?\bfrom '([^']+)'|\bimport\('([^']+)'\)/gm
@@ -20,13 +24,38 @@ function importsOf(file) {
 
 const rank = (file) => TOP_DOWN.indexOf(file.split('/')[1])
 const problems = []
+const files = globSync('src/*/**/*.ts', { ignore: ['**/*.test.ts', '**/*.test-d.ts'] })
 
-for (const file of globSync('src/*/**/*.ts', { ignore: ['**/*.test.ts', '**/*.test-d.ts'] })) {
-  if (rank(file) < 0) problems.push(`${file} is in a folder that has no place in the order`)
+function clientRank(file) {
+  const [, folder, name, inner] = file.split('/')
+  if (folder !== 'client') return undefined
+  return CLIENT_TOP_DOWN.indexOf(inner ? name : CLIENT_SHARED.includes(name) ? 'shared' : 'surface')
+}
+
+for (const file of files) {
+  if (rank(file) < 0 || clientRank(file) < 0)
+    problems.push(`${file} is in a folder that has no place in the order`)
   for (const { target, local } of importsOf(file)) {
-    if (local && rank(target) < rank(file)) problems.push(`${file} imports upwards: ${target}`)
+    if (local && (rank(target) < rank(file) || clientRank(target) < clientRank(file))) {
+      problems.push(`${file} imports upwards: ${target}`)
+    }
+    if (COMMANDS.test(file) && target.startsWith('src/client/') && target !== 'src/client/inspect.ts') {
+      problems.push(`${file} must reach the client through src/client/inspect.ts, not ${target}`)
+    }
   }
 }
+
+// Types count too, since a cycle of them is as hard to read as any other.
+const acyclic = new Set()
+function findCycles(file, path) {
+  if (path.includes(file))
+    problems.push(`these import each other: ${path.slice(path.indexOf(file)).join(', ')}`)
+  else if (/^src\/(client|origin)\//.test(file) && !acyclic.has(file)) {
+    for (const { target, local } of importsOf(file)) if (local) findCycles(target, [...path, file])
+    acyclic.add(file)
+  }
+}
+for (const file of files) findCycles(file, [])
 
 const loadedByMain = new Set(['src/index.ts'])
 for (const file of loadedByMain) {

@@ -1,5 +1,5 @@
-import { FORMATS, type FormatName } from '../src/client/adopt/formats.js'
-import { tieOf } from '../src/entry/layers.js'
+import { FORMATS, type FormatName } from '../src/client/inspect.js'
+import { oldKeyOf } from '../src/entry/layers.js'
 import { parseStored } from '../src/entry/parse.js'
 import { Dice } from './dice.js'
 import { Instance } from './instance.js'
@@ -78,7 +78,7 @@ export class OldCode {
     reading.then(([ours]) => {
       // What rests on an empty old key cannot tell that a write has come and gone.
       const stored = ours && parseStored(ours)
-      if (!stored || (stored.type === 'entry' && tieOf(stored)?.digest)) model.invalidations.push(made)
+      if (!stored || (stored.type === 'entry' && oldKeyOf(stored)?.digest)) model.invalidations.push(made)
     })
   }
 }

@@ -4,6 +4,7 @@ export {
   ClosedError,
   ContentionError,
   ContractError,
+  CycleError,
   HydrationError,
   KeyError,
   LimitError,
@@ -21,11 +22,13 @@ export {
 export type { Duration } from './base/options.js'
 export type { AdoptFormat } from './client/adopt/formats.js'
 export type { AdoptOptions } from './client/adopt/options.js'
-export type { BackfillOptions } from './client/backfill.js'
 export type { Cache, CacheOf, ReadResult, ValueOf } from './client/cache-types.js'
 export { type Client, type ClientOptions, createClient } from './client/client.js'
 export type { ClientEvents, Source } from './client/events.js'
-export type { CacheOptions, CallContext, LocalOptions, ReadOptions, WriteOptions } from './client/options.js'
+export type { CallContext } from './client/load/call.js'
+export type { LocalOptions } from './client/local/options.js'
+export type { BackfillOptions } from './client/migrate/backfill.js'
+export type { CacheOptions, ReadOptions, WriteOptions } from './client/options.js'
 export type { CacheStats, OriginStats, Stats } from './client/stats.js'
 export { type Compatibility, type Contract, type ContractOptions, contract } from './contract/contract.js'
 export type { History, NextHistory, NoHistory } from './contract/types.js'

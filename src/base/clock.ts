@@ -35,9 +35,15 @@ export interface Clock {
  */
 export type Random = () => number
 
-// Timers start in the context that loaded this module, so that background work neither runs in nor
-// keeps alive the AsyncLocalStorage of whichever request happened to cause it.
+// Timers start in the context that loaded this module, so that they neither run in nor keep alive the
+// AsyncLocalStorage of whichever request happened to set them.
 const detached = new AsyncResource('stillwarm')
+
+/** Runs `task` in an async context that was captured earlier, or else outside every request's. */
+export function runIn<T>(scope: AsyncResource | undefined, task: () => T): T {
+  // A new resource each time, since `enterWith` in the task would change a shared one for good.
+  return (scope ?? detached.runInAsyncScope(() => new AsyncResource('stillwarm'))).runInAsyncScope(task)
+}
 
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER = 2 ** 31 - 1

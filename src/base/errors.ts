@@ -69,6 +69,11 @@ export class TimeoutError extends StillwarmError {
   readonly code = 'ORIGIN_TIMEOUT'
 }
 
+/** A loader or hydrator waits, directly or through others, for the very value that it is to give. */
+export class CycleError extends StillwarmError {
+  readonly code = 'LOAD_CYCLE'
+}
+
 /** A pending field could not be fetched. `cause` says why. */
 export class HydrationError extends StillwarmError {
   readonly code = 'HYDRATION_FAILED'
@@ -94,7 +99,7 @@ export class OverBudgetError extends StillwarmError {
   readonly code = 'OVER_BUDGET'
 }
 
-/** Other writers kept changing a key, and `update` or a command gave up. */
+/** Other writers kept changing a key, and a write or a command gave up. */
 export class ContentionError extends StillwarmError {
   readonly code = 'WRITE_CONTENDED'
 }

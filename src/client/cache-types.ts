@@ -1,17 +1,21 @@
 import type { History } from '../contract/types.js'
 import type { Key } from '../entry/keys.js'
 import type { BackfillCounts } from '../registry/backfill-order.js'
-import type { BackfillOptions } from './backfill.js'
 import type { Source } from './events.js'
+import type { BackfillOptions } from './migrate/backfill.js'
 import type { ReadOptions, Served, WriteOptions } from './options.js'
 
+/** What `cache.read` gives. */
 export interface ReadResult<Value> {
+  /** What `get` would have given. */
   readonly value: Value
   /** The paths of the fields that are absent because they have not been fetched yet. */
   readonly pending: string[]
+  /** Where the value came from. */
   readonly source: Source
   /** The version that wrote the value; `undefined` for a miss with nothing to load it. */
   readonly storedVersion: number | undefined
+  /** Whether it was served past its TTL. */
   readonly stale: boolean
 }
 
@@ -27,12 +31,20 @@ type Needed<Need> = Need extends readonly [infer First, ...infer Rest]
  * and `never` where the loader always finds one.
  */
 export interface Cache<H extends History = History, K = Key, Missing = undefined, Context = unknown> {
-  /** The value, migrated if it is older, and loaded if there is none. */
+  /**
+   * The value, migrated if it is older, and loaded if there is none. It never rejects because of the store.
+   *
+   * @example
+   * ```ts
+   * await profiles.get('42') // a background field may be absent
+   * await profiles.get('42', { need: ['paymentTier'], signal: AbortSignal.timeout(200) })
+   * ```
+   */
   get<const Need extends readonly H['hydrated'][] = []>(
     key: K,
     options?: ReadOptions<Need, Context>,
   ): Promise<Served<H, Needed<Need>> | Missing>
-  /** Like `get`, with details. */
+  /** Like `get`, and says where the value came from and which fields are pending. */
   read<const Need extends readonly H['hydrated'][] = []>(
     key: K,
     options?: ReadOptions<Need, Context>,
@@ -44,17 +56,34 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
   ): Promise<(Served<H, Needed<Need>> | Missing)[]>
   /** The value, if the cache can give one without calling an origin. It starts no background work. */
   peek(key: K): Promise<Served<H> | undefined>
-  /** Replaces the entry. Rejects unless the store acknowledges it. */
+  /**
+   * Replaces the entry. Once it resolves the value is stored, unless a later write has replaced it. One
+   * client's writes of a key end in the order of the calls, awaited or not.
+   *
+   * @example
+   * ```ts
+   * await profiles.set('42', profile, { ttl: '5m' })
+   * ```
+   */
   set(key: K, value: H['input'], options?: WriteOptions): Promise<void>
-  /** Checks every value before it stores any. */
+  /** Like `set` for each pair. It checks every value before it stores any, but is no transaction. */
   setMany(entries: Iterable<readonly [K, H['input']]>, options?: WriteOptions): Promise<void>
-  /** Edits what `get` would give, and gives the result. `edit` runs again if another write came between. */
+  /**
+   * Edits what `get` would give, and gives the result. `edit` runs again if another write came between, and
+   * its result is stored at most once.
+   *
+   * @example
+   * ```ts
+   * await profiles.update('42', (profile) => ({ ...profile, name: 'Grace' }))
+   * ```
+   */
   update(
     key: K,
     edit: (value: Served<H> | Missing) => Served<H> | Missing | PromiseLike<Served<H> | Missing>,
   ): Promise<Served<H> | Missing>
-  /** Once it resolves, nothing begun earlier brings older data back. */
+  /** Removes the entry. Once it resolves, nothing begun earlier brings older data back. Change the origin first. */
   delete(key: K): Promise<void>
+  /** Like `delete` for each key. */
   deleteMany(keys: Iterable<K> & object): Promise<void>
   /** Marks the entry stale: the next read refreshes it, and the stale options apply. */
   expire(key: K): Promise<void>

@@ -1,65 +1,80 @@
 import { addAbortListener } from 'node:events'
+import { deferred } from '../base/deferred.js'
 import { ClosedError, OptionError } from '../base/errors.js'
 import { checkFunction, checkOptionNames, optionError, toMilliseconds } from '../base/options.js'
+import type { Soon } from '../base/soon.js'
 import { pathOf } from '../contract/version.js'
 import { type Key, keyText, ownKey } from '../entry/keys.js'
 import type { BackfillCounts } from '../registry/backfill-order.js'
-import { Backfill, type BackfillOptions } from './backfill.js'
-import { BackfillOrders } from './backfill-orders.js'
-import { type Answer, type Binding, type Item, newRequest, type Request } from './binding.js'
+import type { Parts } from './assemble.js'
 import type { ReadResult } from './cache-types.js'
-import { MAX_KEYS_PER_LOAD } from './loader.js'
+import type { Item } from './entries/entries.js'
+import { INSPECT, type Inspection } from './inspect.js'
+import { MAX_KEYS_PER_LOAD } from './load/loader.js'
+import { Backfill, type BackfillOptions } from './migrate/backfill.js'
 import type { ReadOptions, WriteOptions } from './options.js'
-import { assemble, PARTS, type Parts } from './parts.js'
+import { type Answer, newRequest, type Request } from './read/request.js'
+import type { Runtime } from './runtime.js'
 
 const READ_OPTIONS = ['need', 'signal', 'context']
 
 /** The methods of `Cache`. They check what the caller gave, and leave the work to the parts. */
 export class BoundCache {
-  readonly #binding: Binding
+  readonly #runtime: Runtime
   readonly #parts: Parts
   readonly #keyPrefix: string
 
-  constructor(binding: Binding) {
-    this.#binding = binding
-    this.#parts = assemble(binding)
-    this.#keyPrefix = binding.runtime.keyspace.items(binding.version.contract)
-    if (binding.settings.canLoad || binding.settings.hydrators.size > 0) {
-      const orders = new BackfillOrders(this.#parts)
-      binding.runtime.onHeartbeat.set(`orders for ${binding.version.label}`, () => orders.check())
+  constructor(runtime: Runtime, parts: Parts) {
+    this.#runtime = runtime
+    this.#parts = parts
+    this.#keyPrefix = runtime.keyspace.items(parts.settings.version.contract)
+  }
+
+  get [INSPECT](): Inspection {
+    const { link, keyspace, events } = this.#runtime
+    const { settings, entries, adoption } = this.#parts
+    const { version, hydrators, codecs, load, loadMany } = settings
+    return {
+      version,
+      link,
+      keyspace,
+      events,
+      loader: loadMany ? 'loadMany' : load && 'load',
+      hydrators,
+      codecs,
+      oldKeys: adoption?.oldKeys,
+      stop: () => this.#runtime.stop().then(() => this.#runtime.background.idle()),
+      limitsOf: (origin) => this.#runtime.limitsOf(origin),
+      isTagged: (entry, served, key) => entries.covers({ key, storeKey: '' }, entry, served),
     }
   }
 
-  get [PARTS](): Parts {
-    return this.#parts
-  }
-
   async get(key: Key, options?: ReadOptions): Promise<unknown> {
-    const answer = this.#answer(key, 'get', options)
+    const answer = this.#readOne(key, options)
     return this.#counted(answer instanceof Promise ? await answer : answer).value
   }
 
   async read(key: Key, options?: ReadOptions): Promise<ReadResult<unknown>> {
-    const answer = this.#counted(await this.#answer(key, 'get', options))
-    const { value, pending, source, storedVersion, stale } = answer
+    const { value, pending, source, storedVersion, stale } = this.#counted(await this.#readOne(key, options))
     return { value, pending: pending.map(pathOf), source, storedVersion, stale }
   }
 
-  async getMany(keys: Iterable<Key>, options?: ReadOptions): Promise<unknown[]> {
+  async getMany(keys: Iterable<Key>, options: ReadOptions = {}): Promise<unknown[]> {
     const owned = this.#list('getMany', keys).map((key) => this.#item(key).key)
-    const { signal, ...shared } = this.#checked(options ?? {})
+    const { signal } = this.#checked(options ?? {})
     const values: unknown[] = []
     for (let at = 0; at < owned.length; at += MAX_KEYS_PER_LOAD) {
-      signal?.throwIfAborted()
       const chunk = owned.slice(at, at + MAX_KEYS_PER_LOAD)
-      const answers = Promise.all(chunk.map(async (key) => this.#answer(key, 'get', shared)))
-      for (const answer of await untilAborted(answers, signal)) values.push(this.#counted(answer).value)
+      const readAll = (aborted?: Promise<never>): Promise<Answer[]> =>
+        Promise.all(chunk.map(async (key) => this.#answer(key, 'get', options, aborted)))
+      for (const answer of await (signal ? untilAborted(signal, readAll) : readAll()))
+        values.push(this.#counted(answer).value)
     }
     return values
   }
 
   async peek(key: Key): Promise<unknown> {
-    return (await this.#answer(key, 'peek', undefined)).value
+    return (await this.#answer(key, 'peek')).value
   }
 
   set(key: Key, value: unknown, options?: WriteOptions): Promise<void> {
@@ -73,23 +88,21 @@ export class BoundCache {
       if (!Array.isArray(entry)) throw optionError('Each entry of setMany', 'a [key, value] pair', entry)
       return writer.prepare(this.#item(entry[0]), entry[1], ttl)
     })
-    // Every lease is asked for before the first commit, so each must outlast the whole queue.
-    const leaseMs = this.#binding.runtime.leaseMs + Math.floor(prepared.length / 4)
-    await allSettled(prepared.map((one) => writer.set(one, leaseMs)))
+    return writer.setMany(prepared)
   }
 
   async update(key: Key, edit: (value: unknown) => unknown): Promise<unknown> {
     checkFunction("update's second argument", edit ?? null)
-    return this.#parts.updater.update(this.#item(key), edit)
+    const item = this.#item(key)
+    return this.#parts.writer.update(item, () => this.#parts.update(item, edit))
   }
 
-  async delete(key: Key): Promise<void> {
-    await this.#parts.writer.delete(this.#item(key))
+  delete(key: Key): Promise<void> {
+    return this.deleteMany([key])
   }
 
   async deleteMany(keys: Iterable<Key>): Promise<void> {
-    const items = this.#list('deleteMany', keys).map((key) => this.#item(key))
-    await allSettled(items.map((item) => this.#parts.writer.delete(item)))
+    return this.#parts.writer.deleteMany(this.#list('deleteMany', keys).map((key) => this.#item(key)))
   }
 
   async expire(key: Key): Promise<void> {
@@ -106,27 +119,31 @@ export class BoundCache {
     checkOptionNames('backfill', options, ['signal', 'onProgress'])
     checkFunction('onProgress', options.onProgress)
     this.#checked({ signal: options.signal })
-    return new Backfill(this.#parts, options).run()
+    return new Backfill(this.#parts.backfill, options).run()
   }
 
-  #answer(key: Key, mode: Request['mode'], options: ReadOptions | undefined): Answer | Promise<Answer> {
-    const { reader, local } = this.#parts
-    if (options !== undefined) this.#checked(options).signal?.throwIfAborted()
+  #readOne(key: Key, options: ReadOptions | undefined): Soon<Answer> {
+    const signal = options === undefined ? undefined : this.#checked(options).signal
+    if (!signal) return this.#answer(key, 'get', options)
+    return untilAborted(signal, (aborted) => this.#answer(key, 'get', options, aborted))
+  }
+
+  #answer(key: Key, mode: Request['mode'], options?: ReadOptions, aborted?: Promise<never>): Soon<Answer> {
+    const { get, local, loader } = this.#parts
     this.#checkOpen()
-    const kept = local?.find(keyText(key))
-    if (kept) return kept
-    const item = this.#item(key)
-    const request = newRequest(this.#binding.runtime, item, mode, options?.need, options?.context)
-    return untilAborted(local ? local.readThrough(request) : reader.read(request), options?.signal)
+    return (
+      local?.find(keyText(key)) ?? get(newRequest(this.#item(key), mode, loader.loadsBegun, options, aborted))
+    )
   }
 
   #counted(answer: Answer): Answer {
-    const { stats, runtime, version } = this.#binding
-    const { contract } = version
+    const { stats, settings } = this.#parts
+    const { events } = this.#runtime
+    const { contract } = settings.version
     const { source, storedVersion, stale, pending } = answer
     if (source === 'origin' || storedVersion === undefined) {
       stats.misses++
-      runtime.events.emit('miss', { contract })
+      events.emit('miss', { contract })
       return answer
     }
     if (source === 'local') stats.hits.local++
@@ -134,8 +151,8 @@ export class BoundCache {
     stats.hitsByVersion[storedVersion] = (stats.hitsByVersion[storedVersion] ?? 0) + 1
     if (stale) stats.staleHits++
     if (pending.length > 0) stats.pendingReads++
-    if (runtime.events.hearsHits) {
-      runtime.events.emit('hit', { contract, source, storedVersion, stale, pending: pending.map(pathOf) })
+    if (events.hearsHits) {
+      events.emit('hit', { contract, source, storedVersion, stale, pending: pending.map(pathOf) })
     }
     return answer
   }
@@ -147,12 +164,12 @@ export class BoundCache {
   }
 
   #checkOpen(): void {
-    const { runtime, version } = this.#binding
-    if (runtime.isClosed) throw new ClosedError(`${version.contract}: the client has been closed.`)
+    if (this.#runtime.isClosed)
+      throw new ClosedError(`${this.#parts.settings.version.contract}: the client has been closed.`)
   }
 
   #checked(options: ReadOptions): ReadOptions {
-    const { version } = this.#binding
+    const { version } = this.#parts.settings
     checkOptionNames('A read', options, READ_OPTIONS)
     const { need = [], signal } = options
     if (!Array.isArray(need)) throw optionError('need', 'an array of paths', need)
@@ -168,7 +185,8 @@ export class BoundCache {
   }
 
   #ttlFrom(options: WriteOptions): number | undefined {
-    const { settings, version } = this.#binding
+    const { settings } = this.#parts
+    const { version } = settings
     checkOptionNames('A write', options, ['ttl'])
     const ttl = options.ttl === undefined ? undefined : toMilliseconds('ttl', options.ttl)
     if (ttl === undefined || ttl <= settings.ttl) return ttl
@@ -184,16 +202,12 @@ export class BoundCache {
   }
 }
 
-/** Waits for every write before it reports a failure, so that none is still on its way afterwards. */
-async function allSettled(writes: readonly Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(writes)) if (result.status === 'rejected') throw result.reason
-}
-
-/** Lets one caller stop waiting. The work goes on, since others may share it. */
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  if (!signal) return work
-  return new Promise((resolve, reject) => {
-    const listener = addAbortListener(signal, () => reject(signal.reason))
-    work.then(resolve, reject).finally(() => listener[Symbol.dispose]())
-  })
+/** Lets one caller stop waiting. `read` is given a promise that rejects then, to withdraw from what it queues for. */
+function untilAborted<T>(signal: AbortSignal, read: (aborted: Promise<never>) => Soon<T>): Soon<T> {
+  signal.throwIfAborted()
+  const aborted = deferred<never>()
+  const reading = read(aborted.promise)
+  if (!(reading instanceof Promise)) return reading
+  const listener = addAbortListener(signal, () => aborted.reject(signal.reason))
+  return Promise.race([reading, aborted.promise]).finally(() => listener[Symbol.dispose]())
 }

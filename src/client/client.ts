@@ -1,5 +1,5 @@
-import { type Clock, type Random, systemClock } from '../base/clock.js'
-import { ClosedError, ContractError, type VersionConflictError } from '../base/errors.js'
+import { type Clock, type Random, runIn, systemClock } from '../base/clock.js'
+import { ClosedError, type VersionConflictError } from '../base/errors.js'
 import { isPlainObject } from '../base/objects.js'
 import {
   checkFunction,
@@ -13,25 +13,23 @@ import type { Frozen } from '../contract/path-types.js'
 import type { History } from '../contract/types.js'
 import type { Key, KeyLike } from '../entry/keys.js'
 import { type OriginOptions, toLimits } from '../origin/limits.js'
-import { LoadGate } from '../origin/load-gate.js'
 import { Presence } from '../registry/presence.js'
 import { branchStore } from '../store/branch/index.js'
 import { memoryStore } from '../store/memory/index.js'
 import type { Store } from '../store/store.js'
-import { useOf } from './adopt/names.js'
+import { assemble } from './assemble.js'
 import { BoundCache } from './cache.js'
 import type { Cache } from './cache-types.js'
-import type { ClientEvents, Listener } from './events.js'
+import type { ClientEvents, Interceptor, Listener } from './events.js'
+import { REHEARSAL } from './inspect.js'
 import type { CacheOptions } from './options.js'
-import { REHEARSAL } from './parts.js'
-import { type Interceptor, Runtime, type RuntimeSettings } from './runtime.js'
-import { longestLife, toSettings } from './settings.js'
+import { Runtime, type RuntimeSettings } from './runtime.js'
 import type { Stats } from './stats.js'
-import { invalidateTags, toTags } from './tags.js'
-import { Unpacker } from './unpacker.js'
+import { toTags } from './tags/tokens.js'
 
+/** Options of `createClient`. Durations are milliseconds, or strings such as `'5m'`. */
 export interface ClientOptions {
-  /** Default: a `memoryStore()` of this client's own. */
+  /** Where entries live, such as `redisStore(url)`. Default: a `memoryStore()` of this client's own. */
   readonly store?: Store
   /** Starts every key. Clients that share a store and a prefix are one fleet. Default: `'sw'`. */
   readonly prefix?: string
@@ -43,8 +41,9 @@ export interface ClientOptions {
   readonly origins?: Readonly<Record<string, OriginOptions>>
   /** Given each background job, on hosts that freeze a process once it has answered. */
   readonly waitUntil?: (job: Promise<void>) => unknown
-  /** For tests and simulations. */
+  /** All of the client's time, such as `fakeClock()` in a test. Default: the system's. */
   readonly clock?: Clock
+  /** All of the client's randomness, for a test that must repeat exactly. Default: `Math.random`. */
   readonly random?: Random
 }
 
@@ -58,15 +57,13 @@ export class Client {
   readonly #runtime: Runtime
   readonly #releaseStore: () => Promise<void>
   readonly #presence: Presence | undefined
-  /** Resolves once the local tiers hear of changes. */
-  #subscribed: Promise<void> | undefined
   #closing: Promise<void> | undefined
 
   constructor(given: ClientOptions) {
     const options = REHEARSAL in globalThis ? { ...given, store: undefined } : given
     const settings = toRuntimeSettings(options)
     this.#runtime = new Runtime(settings)
-    this.#releaseStore = settings.store.retain()
+    this.#releaseStore = runIn(undefined, () => settings.store.retain())
     const { link, keyspace, clock, instance, events } = this.#runtime
     const onConflict = (error: VersionConflictError): void => events.emit('error', error)
     const onBeat = (): void => {
@@ -76,7 +73,15 @@ export class Client {
     this.#presence = options.store && new Presence({ link, keyspace, clock, instance, onConflict, onBeat })
   }
 
-  /** Binds a contract to a TTL, a loader and hydrators. */
+  /**
+   * Binds a contract to a TTL, a loader and hydrators. The cache reads and writes the contract's newest version.
+   *
+   * @example
+   * ```ts
+   * const users = client.cache(userProfile, { ttl: '1h', load: (id: string) => buildProfile(id) })
+   * const user = await users.get('42')
+   * ```
+   */
   cache<
     H extends History,
     K extends KeyLike<K> = Key,
@@ -91,38 +96,17 @@ export class Client {
   cache(contract: unknown, options: unknown): unknown {
     const runtime = this.#open()
     if (!isContract(contract)) throw optionError("cache's first argument", 'a contract', contract)
-    const version = contract.versions.at(-1)
-    if (!version) throw new ContractError(`${contract.name} has no version. Add .version(1, schema).`)
-    const settings = toSettings(contract, options, (origin) => runtime.limitsOf(origin))
-    const gate = new LoadGate(contract.name, settings.maxLoads, settings.timeout, runtime.clock)
-    const hydrating = [...settings.hydrators.values()].map(({ origin }) => origin)
-    for (const origin of hydrating) runtime.checkOriginName(origin)
-    const origins = [...new Set(settings.canLoad ? [contract.name, ...hydrating] : hydrating)]
-    this.#presence?.add(
-      contract,
-      longestLife(settings),
-      origins.map((name) => ({ name, ...runtime.limitsOf(name) })),
-      settings.adopt && useOf(settings.adopt),
-    )
-    if (settings.local)
-      this.#subscribed ??= new Promise((up) => runtime.changes.add({ up, down() {}, message() {} }))
-    const unpacker = new Unpacker(version, runtime.attachments, settings.codecs)
-    return new BoundCache({
-      runtime,
-      version,
-      settings,
-      gate,
-      unpacker,
-      stats: runtime.statsOf(contract.name),
-    })
+    const parts = assemble(runtime, contract, options)
+    this.#presence?.add(contract, parts.longestLife, parts.origins, parts.adoptUse)
+    return new BoundCache(runtime, parts)
   }
 
-  /** Optional. Rejects only if a version contradicts a published one. */
+  /** Waits for the first heartbeat and subscription. Optional; it rejects only if a version contradicts a published one. */
   async ready(): Promise<void> {
-    const { clock, storeTimeout } = this.#open()
+    const { clock, storeTimeout, changes } = this.#open()
     const subscribed = new Promise<void>((resolve) => {
-      if (!this.#subscribed) return resolve()
-      this.#subscribed.then(clock.after(storeTimeout, resolve)).then(resolve)
+      if (!changes.subscribed) return resolve()
+      changes.subscribed.then(clock.after(storeTimeout, resolve)).then(resolve)
     })
     await Promise.all([this.#presence?.verify(), subscribed])
   }
@@ -130,19 +114,24 @@ export class Client {
   /** Invalidates every entry that has one of these tags, in every cache of the fleet. */
   async invalidateTags(tags: readonly string[]): Promise<void> {
     const runtime = this.#open()
-    const end = runtime.background.hold()
-    try {
-      await invalidateTags(runtime, toTags("invalidateTags' argument", tags))
-    } finally {
-      end()
-    }
+    await runtime.tokens
+      .invalidate(toTags("invalidateTags' argument", tags))
+      .finally(runtime.background.hold())
   }
 
-  /** Gives a function that stops the listening. */
+  /**
+   * Listens for an event. Gives a function that stops the listening.
+   *
+   * @example
+   * ```ts
+   * client.on('error', (error) => log(error.code))
+   * ```
+   */
   on<Name extends keyof ClientEvents>(name: Name, listener: Listener<Name>): () => void {
     return this.#runtime.events.on(name, listener)
   }
 
+  /** Removes a listener that `on` added. */
   off<Name extends keyof ClientEvents>(name: Name, listener: Listener<Name>): void {
     this.#runtime.events.off(name, listener)
   }
@@ -182,6 +171,18 @@ export class Client {
   }
 }
 
+/**
+ * Makes one instance of a fleet. A process needs one, whose caches share its connection and budgets. It connects
+ * in the background, and a store that is down makes no read fail.
+ *
+ * @example
+ * ```ts
+ * import { createClient } from 'stillwarm'
+ * import { redisStore } from 'stillwarm/redis'
+ *
+ * const client = createClient({ store: redisStore('redis://127.0.0.1:6379') })
+ * ```
+ */
 export function createClient(options: ClientOptions = {}): Client {
   return new Client(options)
 }

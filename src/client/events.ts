@@ -1,8 +1,9 @@
 import type { Clock } from '../base/clock.js'
 import { because, CallbackError, type StillwarmError } from '../base/errors.js'
 import { checkFunction, toChoice } from '../base/options.js'
-import type { DropReason } from '../origin/worklist.js'
+import type { DropReason } from '../origin/slots.js'
 
+/** Where a read's value came from. */
 export type Source = 'store' | 'origin' | 'local'
 
 export type CallKind = 'load' | 'reload' | 'refresh' | 'hydrate'
@@ -19,7 +20,11 @@ export interface OriginCall {
   readonly keys: number
 }
 
+/** Wraps each origin call, as a tracer does. */
+export type Interceptor = <T>(call: OriginCall, proceed: () => Promise<T>) => Promise<T>
+
 export interface FinishedCall extends OriginCall {
+  /** In milliseconds. */
   readonly duration: number
   readonly ok: boolean
 }
@@ -28,6 +33,7 @@ export interface FinishedCall extends OriginCall {
 export interface ClientEvents {
   /** Something failed that no caller was waiting for. */
   error: StillwarmError
+  /** A read was answered from the store or the local tier. */
   hit: {
     readonly contract: string
     readonly source: 'store' | 'local'
@@ -37,9 +43,13 @@ export interface ClientEvents {
   }
   /** A read was answered by a load, or by nothing. */
   miss: { readonly contract: string }
+  /** A loader was called for a miss. */
   load: FinishedCall
+  /** A loader was called for an entry that could not serve this version. */
   reload: FinishedCall
+  /** A loader was called for an entry that was stale, or nearly. */
   refresh: FinishedCall
+  /** A hydrator was called. */
   hydrate: FinishedCall
   /** A background job was turned away. A later read offers it again. */
   drop: { readonly contract: string; readonly origin: string | undefined; readonly reason: DropReason }

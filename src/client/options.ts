@@ -4,18 +4,13 @@ import type { History } from '../contract/types.js'
 import type { Codec } from '../entry/codecs.js'
 import type { Key } from '../entry/keys.js'
 import type { AdoptOptions } from './adopt/options.js'
+import type { CallContext } from './load/call.js'
+import type { LocalOptions } from './local/options.js'
 
 type Awaitable<T> = T | PromiseLike<T>
 
 /** A value as reads serve it: background fields may be absent, except those in `Need`. */
 export type Served<H extends History, Need = never> = Lacking<H['value'], Exclude<H['background'], Need>>
-
-export interface CallContext<Context = unknown> {
-  /** Aborted when the call runs past `timeout`. */
-  readonly signal: AbortSignal
-  /** What the read that waits for this call passed as `context`. Background work has none. */
-  readonly context: Context | undefined
-}
 
 interface FieldTypes {
   readonly field: unknown
@@ -52,14 +47,18 @@ interface HydratorSettings {
 
 type Hydrator<K, F extends FieldTypes, Asked, Context, Literal> =
   | Fetch<K, F, Context, Literal>
-  | (HydratorSettings & { readonly fetch: Fetch<K, F, Context, Literal>; readonly fetchMany?: never })
+  | (HydratorSettings & {
+      /** Gives the field for one item. */
+      readonly fetch: Fetch<K, F, Context, Literal>
+      readonly fetchMany?: never
+    })
   | (HydratorSettings & {
       /** One call for many. What the `Map` omits stays pending. */
       readonly fetchMany: (
         asked: Asked[],
         context: CallContext<Context> & { readonly values: readonly F['value'][] },
       ) => Awaitable<ReadonlyMap<Asked, F['field']>>
-      /** Default: 100. */
+      /** The most that one call is asked for. Default: 100. */
       readonly batchSize?: number
       readonly fetch?: never
     })
@@ -83,15 +82,7 @@ type Asked<K, Path, F extends FieldTypes> = unknown extends F['value']
     ? K
     : HydrateSite<K, F>
 
-export interface LocalOptions {
-  /** The most that the tier holds, by an estimate of the values' size on the heap. */
-  readonly maxBytes: number
-  /** How long a copy is kept at most. It never outlives its entry. */
-  readonly ttl: Duration
-  /** Serve one shared, frozen value in place of a copy for each caller. */
-  readonly frozen?: boolean
-}
-
+/** Options of `client.cache`. Durations are milliseconds, or strings such as `'5m'`. */
 export interface CacheOptions<
   H extends History,
   K = Key,
@@ -116,7 +107,7 @@ export interface CacheOptions<
     Bulk
   /** How to fetch each hydrated field. One that has no hydrator is filled by a load. */
   readonly hydrate?: Hydrators<H, K, Context, Literal>
-  /** For one origin call. Default: `'30s'`. */
+  /** How long one origin call may take, and a read may queue for `maxLoads`. Default: `'30s'`. */
   readonly timeout?: Duration
   /** Loads in flight for this cache in this process. Default: 256. */
   readonly maxLoads?: number
@@ -142,15 +133,17 @@ export interface CacheOptions<
   readonly adopt?: AdoptOptions<K>
 }
 
+/** Options of `get`, `read` and `getMany`. */
 export interface ReadOptions<Need = readonly string[], Context = unknown> {
   /** Background fields to wait for. */
   readonly need?: Need
-  /** Rejects this read when aborted. Work that others share goes on. */
+  /** Rejects this read when aborted. A load that has begun goes on; one that is only queued for this read does not. */
   readonly signal?: AbortSignal | undefined
-  /** Passed to the loader or hydrator that this read waits for. */
+  /** Passed to the loader or hydrator that this read causes. */
   readonly context?: Context
 }
 
+/** Options of `set` and `setMany`. */
 export interface WriteOptions {
   /** In place of the cache's TTL, which it may not exceed. */
   readonly ttl?: Duration

@@ -1,16 +1,20 @@
 import { Background } from '../base/background.js'
 import type { Clock, Random } from '../base/clock.js'
 import { checkSpelling, type Limits, toLimits } from '../origin/limits.js'
+import type { LoadLimit } from '../origin/load-limit.js'
 import { Origin } from '../origin/origin.js'
 import { Attachments } from '../store/attachments.js'
 import { Keyspace } from '../store/keyspace.js'
 import { StoreLink } from '../store/link.js'
 import type { Store } from '../store/store.js'
-import { Changes } from './changes.js'
-import { Doubts } from './doubts.js'
-import { Events, type OriginCall } from './events.js'
-import { Renewals } from './renewals.js'
+import { Changes } from './entries/changes.js'
+import { Leases } from './entries/leases.js'
+import { UnconfirmedWrites } from './entries/unconfirmed.js'
+import { Events, type Interceptor } from './events.js'
+import { Waits } from './load/waits.js'
 import { type CacheStats, emptyCacheStats, type Stats, sumCacheStats } from './stats.js'
+import { TagTokens } from './tags/tokens.js'
+import { WriteQueue } from './write/queue.js'
 
 export interface RuntimeSettings {
   readonly store: Store
@@ -22,12 +26,7 @@ export interface RuntimeSettings {
   readonly random: Random
 }
 
-/** Wraps each origin call, as a tracer does. */
-export type Interceptor = <T>(call: OriginCall, proceed: () => Promise<T>) => Promise<T>
-
-const SHORTEST_LEASE_MS = 2000
-
-/** What the caches of one client share. */
+/** What the caches of one client share. No part of a cache imports this: each names the members that it uses. */
 export class Runtime {
   readonly clock: Clock
   readonly random: Random
@@ -38,22 +37,21 @@ export class Runtime {
   readonly background: Background
   readonly link: StoreLink
   readonly changes: Changes
-  readonly doubts: Doubts
-  readonly renewals: Renewals
+  readonly unconfirmed: UnconfirmedWrites
+  readonly leases: Leases
+  readonly tokens: TagTokens
+  readonly waits: Waits = new Waits()
+  readonly writes: WriteQueue = new WriteQueue()
   readonly attachments: Attachments
   readonly storeTimeout: number
-  /** How long a lease or lock outlives a holder that died. */
-  readonly leaseMs: number
+  readonly busyLimits = new Set<LoadLimit>()
   /** Aborts the origin calls that only background jobs wait for. */
   readonly onClose = new Set<() => void>()
   /** Called after each heartbeat that the store acknowledged. A cache that is bound again replaces its own. */
   readonly onHeartbeat = new Map<string, () => void>()
-  /** Passes an invalidation on to an old library that has tags of its own. */
-  readonly onInvalidateTags = new Set<(tags: readonly string[]) => Promise<unknown>>()
   interceptor: Interceptor | undefined
   isClosed = false
-  /** Counts the loads begun, so that a read can tell whether one began after it did. */
-  loadsBegun = 0
+  pendingWrites = 0
   readonly #origins = new Map<string, { origin: Origin; budgetWaits: number; overBudget: number }>()
   readonly #stats = new Map<string, CacheStats>()
   #storeErrors = 0
@@ -69,7 +67,6 @@ export class Runtime {
       waitUntil && ((job) => this.events.guard('waitUntil', () => waitUntil(job))),
     )
     this.storeTimeout = storeTimeout
-    this.leaseMs = Math.max(SHORTEST_LEASE_MS, 4 * storeTimeout)
     this.link = new StoreLink(store, {
       clock,
       timeout: storeTimeout,
@@ -79,15 +76,16 @@ export class Runtime {
         this.events.emit('error', error)
       },
       onCircuit: (open) => {
-        if (!open) this.doubts.settleAll()
+        if (!open) this.unconfirmed.settleAll()
         this.events.emit('circuit', { open })
       },
     })
-    this.changes = new Changes(store, this.keyspace)
-    this.renewals = new Renewals(this.link, clock, this.leaseMs)
+    this.changes = new Changes(store, this.keyspace.changes)
+    this.unconfirmed = new UnconfirmedWrites(this.link, this.keyspace.changes, clock)
+    this.leases = new Leases(this.link, this.unconfirmed, clock, storeTimeout)
+    this.tokens = new TagTokens(this)
     this.attachments = new Attachments(this.link, this.keyspace)
     this.onHeartbeat.set('attachments', () => this.attachments.renew())
-    this.doubts = new Doubts(this.link, this.keyspace, clock)
   }
 
   limitsOf(origin: string): Limits {
@@ -101,18 +99,10 @@ export class Runtime {
   origin(name: string): Origin {
     const known = this.#origins.get(name)
     if (known) return known.origin
-    const { link, clock, background, instance } = this
-    const origin = new Origin(name, this.limitsOf(name), {
-      link,
-      keyspace: this.keyspace,
-      clock,
-      background,
-      instance,
-      onWait: (_, duration, outcome) => {
-        counted.budgetWaits++
-        if (outcome !== 'granted') counted.overBudget++
-        this.events.emit('budgetWait', { origin: name, duration, outcome })
-      },
+    const origin = new Origin(name, this.limitsOf(name), this, (duration, outcome) => {
+      counted.budgetWaits++
+      if (outcome !== 'granted') counted.overBudget++
+      this.events.emit('budgetWait', { origin: name, duration, outcome })
     })
     const counted = { origin, budgetWaits: 0, overBudget: 0 }
     this.#origins.set(name, counted)
@@ -132,7 +122,10 @@ export class Runtime {
     )
     return {
       ...sumCacheStats(this.#stats.values()),
-      queued: origins.reduce((sum, [, { queued }]) => sum + queued, 0),
+      queued: [...origins.map(([, it]) => it), ...this.busyLimits].reduce(
+        (sum, { queued }) => sum + queued,
+        0,
+      ),
       budgetWaits: origins.reduce((sum, [, { budgetWaits }]) => sum + budgetWaits, 0),
       storeErrors: this.#storeErrors,
       circuitOpen: this.link.isCircuitOpen,
@@ -145,8 +138,9 @@ export class Runtime {
   async stop(): Promise<void> {
     this.isClosed = true
     for (const { origin } of this.#origins.values()) origin.dropBackground('closed')
+    for (const limit of this.busyLimits) limit.close()
     for (const abort of this.onClose) abort()
     this.changes.close()
-    await this.doubts.close()
+    await this.unconfirmed.close()
   }
 }

@@ -1,4 +1,4 @@
-import { OptionError } from '../base/errors.js'
+import { ContractError, OptionError } from '../base/errors.js'
 import { isPlainObject } from '../base/objects.js'
 import {
   checkFunction,
@@ -14,7 +14,6 @@ import type { HydratedField, Version } from '../contract/version.js'
 import type { Codec, Encoding } from '../entry/codecs.js'
 import type { Key } from '../entry/keys.js'
 import type { Limits } from '../origin/limits.js'
-import { type AdoptSettings, toAdopt } from './adopt/options.js'
 
 type Options = Record<string, unknown>
 type UserCall = (asked: never, context: never) => unknown
@@ -27,14 +26,10 @@ export interface HydratorSettings {
   readonly probability: number
 }
 
-export interface LocalSettings {
-  readonly maxBytes: number
-  readonly ttl: number
-  readonly frozen: boolean
-}
-
 /** A cache's options, checked. Durations are milliseconds, and 0 is off. */
 export interface Settings {
+  /** The contract's newest version, which the cache reads and writes. */
+  readonly version: Version
   readonly ttl: number
   readonly ttlOf: ((value: unknown, key: Key) => unknown) | undefined
   readonly notFoundTtl: number
@@ -49,13 +44,10 @@ export interface Settings {
   readonly staleIfError: number
   readonly softTimeout: number
   readonly earlyRefresh: boolean
-  readonly tags: ((value: unknown, key: Key) => unknown) | undefined
-  readonly local: LocalSettings | undefined
   readonly codec: Encoding
   /** The user's own, that are read. */
   readonly codecs: readonly Codec[]
   readonly compress: boolean
-  readonly adopt: AdoptSettings | undefined
 }
 
 const NEED_A_LOADER = ['staleWhileRevalidate', 'staleIfError', 'softTimeout', 'earlyRefresh', 'notFoundTtl']
@@ -67,28 +59,30 @@ const NAMES = [
   'timeout',
   'maxLoads',
   'jitter',
-  'tags',
-  'local',
   'codec',
   'codecs',
   'compress',
-  'adopt',
 ]
 
+/** `otherNames` are the options that the wrappers of the core read. */
 export function toSettings(
   contract: Definition,
   given: unknown,
+  otherNames: readonly string[],
   limitsOf: (origin: string) => Limits,
 ): Settings {
   const { name } = contract
-  checkOptionNames(`The cache for ${name}`, given, [...NAMES, ...NEED_A_LOADER])
+  const version = contract.versions.at(-1)
+  if (!version) throw new ContractError(`${name} has no version. Add .version(1, schema).`)
+  checkOptionNames(`The cache for ${name}`, given, [...NAMES, ...otherNames, ...NEED_A_LOADER])
   const options = given as Options
   const duration = (option: string, otherwise: number): number =>
     options[option] === undefined ? otherwise : toMilliseconds(`${name}: ${option}`, options[option])
-  for (const option of ['load', 'loadMany', 'tags']) checkFunction(`${name}: ${option}`, options[option])
+  for (const option of ['load', 'loadMany']) checkFunction(`${name}: ${option}`, options[option])
 
   const { ttl, ttlOf } = toTtl(name, options.ttl)
   const settings: Settings = {
+    version,
     ttl,
     ttlOf,
     notFoundTtl: duration('notFoundTtl', ttl),
@@ -103,11 +97,8 @@ export function toSettings(
     staleIfError: duration('staleIfError', 0),
     softTimeout: duration('softTimeout', 0),
     earlyRefresh: toChoice(`${name}: earlyRefresh`, options.earlyRefresh ?? false, [true, false]),
-    tags: options.tags as Settings['tags'],
-    local: options.local === undefined ? undefined : toLocal(name, options.local),
     ...toCodecs(name, options),
     compress: toChoice(`${name}: compress`, options.compress ?? false, [true, false]),
-    adopt: options.adopt === undefined ? undefined : toAdopt(contract, options.adopt),
   }
   const contradiction = contradictionIn(settings, options) ?? unstatedOverBudget(contract, settings, limitsOf)
   if (contradiction) throw new OptionError(`${name}: ${contradiction}`)
@@ -134,16 +125,6 @@ function toCodecs(
     throw optionError(`${name}: ${it === codec ? 'codec' : 'each of codecs'}`, expected, it)
   }
   return { codec: codec as Encoding, codecs: own }
-}
-
-function toLocal(name: string, given: unknown): LocalSettings {
-  checkOptionNames(`${name}: local`, given, ['maxBytes', 'ttl', 'frozen'])
-  const { maxBytes, ttl, frozen = false } = given as Options
-  return {
-    maxBytes: toCount(`${name}: local.maxBytes`, maxBytes),
-    ttl: toMilliseconds(`${name}: local.ttl`, ttl),
-    frozen: toChoice(`${name}: local.frozen`, frozen, [true, false]),
-  }
 }
 
 function toHydrators({ name, versions }: Definition, given: unknown): Map<HydratedField, HydratorSettings> {
@@ -189,9 +170,6 @@ function contradictionIn(settings: Settings, options: Options): string | undefin
   if (settings.softTimeout && !settings.staleIfError) {
     return 'softTimeout needs staleIfError, which says how old a value it may serve.'
   }
-  if (settings.local && settings.adopt) {
-    return "local cannot be used with adopt, since old code's writes would not reach it. Add local once adopt is gone."
-  }
   if (settings.softTimeout >= settings.timeout) return 'softTimeout must be shorter than timeout.'
   return undefined
 }
@@ -219,9 +197,4 @@ function unstatedOverBudget(
   origins: { '${origin}': { overBudget: 'reject' } }   throw an OverBudgetError`
   }
   return undefined
-}
-
-/** The longest that an entry which this cache writes can stay in the store. */
-export function longestLife({ ttl, notFoundTtl, staleWhileRevalidate, staleIfError }: Settings): number {
-  return Math.max(ttl, notFoundTtl) + Math.max(staleWhileRevalidate, staleIfError)
 }

@@ -1,21 +1,27 @@
 /** Counts for one contract in this process, since its client was made. */
 export interface CacheStats {
+  /** Reads that were answered with no origin call, by where. */
   hits: { store: number; local: number }
   /** Hits by the version that wrote the value. */
   hitsByVersion: Record<number, number>
+  /** Hits that were served past their TTL. */
   staleHits: number
   /** Hits that were served with a field pending. */
   pendingReads: number
+  /** Reads that were answered by a load, or by nothing. */
   misses: number
   /** Origin calls, by what caused them. A bulk call counts once. */
   loads: number
   reloads: number
   refreshes: number
   hydrations: number
+  /** Origin calls that threw or ran past `timeout`. */
   failedCalls: number
+  /** Background jobs that were turned away. */
   drops: number
 }
 
+/** This process's side of one origin's budget. */
 export interface OriginStats {
   /** Jobs that wait for a slot. */
   queued: number
@@ -26,13 +32,19 @@ export interface OriginStats {
   overBudget: number
 }
 
+/** What `client.stats()` gives: the sums for all its caches, and the details. */
 export interface Stats extends CacheStats {
+  /** Jobs and loads that wait for a slot, of a budget or of `maxLoads`. */
   queued: number
+  /** Callers that waited for a budget. */
   budgetWaits: number
+  /** Commands that the store failed or left unanswered. */
   storeErrors: number
+  /** Whether the store, or a shard of it, is being bypassed. */
   circuitOpen: boolean
   /** The same counts as above, for each contract. */
   caches: Record<string, CacheStats>
+  /** By the origin's name. */
   origins: Record<string, OriginStats>
 }
 

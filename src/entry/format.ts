@@ -17,10 +17,17 @@ export const CHECKSUM_BYTES = 4
 export const CHECKSUM_RESIDUE = 0x2144df1c
 
 export const EXPIRED_FLAG = 1
+export const LOADED_FLAG = 2
+export const TICKET_FLAG = 4
+/** A ticket shares the flags' varint, above the seven bits that are flags. */
+export const TICKET_UNIT = 128
 
 /** A lease is these bytes and the store's token. */
 export const LOAD_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, LOAD_LEASE])
 export const WRITE_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, WRITE_LEASE])
+
+/** What a write that gives up leaves in place of its lease. Readers replace it, like any bytes that are no entry. */
+export const VACANT: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, 0x56])
 
 export const LayerKind = {
   value: 1,
@@ -32,11 +39,11 @@ export const LayerKind = {
   partial: 6,
   /** A value that `update` made from a view. Like a view, it is never passed to `up`. */
   editedView: 7,
-  /** What the item's old key held, for caches that adopt. */
-  tie: 8,
+  /** A digest of what the item's old key held, for caches that adopt. */
+  oldKey: 8,
 } as const
 
-export const LAST_LAYER_KIND = LayerKind.tie
+export const LAST_LAYER_KIND = LayerKind.oldKey
 
 export interface Header {
   /** On the store's clock. */
@@ -49,6 +56,11 @@ export interface Header {
   /** Stale by `expire`, whatever any clock says. */
   readonly expired: boolean
   readonly keyTypes: string
+  /**
+   * Orders the entry against a `set` that races it: the time at which the write that it descends from began,
+   * or `'load'` if it was loaded under a lease. `expire` and release 0.1.0 write none.
+   */
+  readonly ticket?: number | 'load' | undefined
 }
 
 export interface LayerHead {
@@ -85,9 +97,18 @@ export interface Entry extends Header {
 /** What a key that exists holds. */
 export type Stored = Entry | { readonly type: 'lease' | 'newer-format' | 'damaged'; readonly bytes: Buffer }
 
+export function freshUntil({ writtenAt, freshFor }: Header): number {
+  return writtenAt + freshFor
+}
+
 /** When the store lets go of an entry. */
 export function endOf({ writtenAt, freshFor, keepFor }: Header): number {
   return writtenAt + freshFor + keepFor
+}
+
+/** The ticket that an entry hands on to one that is made from it, and that a later `set` must exceed. */
+export function ticketOf({ ticket, expired, writtenAt, freshFor }: Header): number {
+  return ticket === 'load' ? writtenAt : (ticket ?? (expired ? writtenAt + freshFor : 0))
 }
 
 /** The write id of an entry, or the token of a lease. */
@@ -97,4 +118,11 @@ export function idOf(bytes: Buffer): string {
 
 export function stampOf(bytes: Buffer): Buffer {
   return bytes.length === STAMP_BYTES ? bytes : bytes.subarray(0, STAMP_BYTES)
+}
+
+/** Whether a key holds this lease, or this entry with any layers that were appended since. */
+export function isSameWrite(seen: Buffer | null | undefined, bytes: Buffer): boolean {
+  if (!seen || seen.length < STAMP_BYTES) return false
+  for (let at = 0; at < STAMP_BYTES; at++) if (seen[at] !== bytes[at]) return false
+  return true
 }

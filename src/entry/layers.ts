@@ -12,8 +12,8 @@ import { differenceFrom } from './views.js'
 /** A tag, and the token that its control key held when the value was known to be current. */
 export type TagToken = readonly [tag: string, token: string]
 
-/** Ties an entry to the bytes of its old key. */
-export interface Tie {
+/** What an entry records of its old key, under `adopt`. It counts only while that key still holds these bytes. */
+export interface OldKeyRecord {
   /** Empty if the old key held nothing. */
   readonly digest: string
   readonly cause: 'adopt' | 'load' | 'set' | 'update'
@@ -94,13 +94,18 @@ export function tagsOf(entry: Entry, base?: Layer): TagToken[] | undefined {
   }
 }
 
-export function tieLayer(version: Version, { cause, digest }: Tie): LayerDraft {
-  return draft(LayerKind.tie, version, EMPTY, `${cause}:${digest}`)
+export function tagNamesOf(entry: Entry, base?: Layer): string[] {
+  return entry.tagged ? (tagsOf(entry, base) ?? []).map(([tag]) => tag) : []
 }
 
-export function tieOf(entry: Entry): Tie | undefined {
-  const [cause, digest = ''] = entry.layers.find(({ kind }) => kind === LayerKind.tie)?.note.split(':') ?? []
-  return cause === undefined ? undefined : { cause: cause as Tie['cause'], digest }
+export function oldKeyLayer(version: Version, { cause, digest }: OldKeyRecord): LayerDraft {
+  return draft(LayerKind.oldKey, version, EMPTY, `${cause}:${digest}`)
+}
+
+export function oldKeyOf(entry: Entry): OldKeyRecord | undefined {
+  const [cause, digest = ''] =
+    entry.layers.find(({ kind }) => kind === LayerKind.oldKey)?.note.split(':') ?? []
+  return cause === undefined ? undefined : { cause: cause as OldKeyRecord['cause'], digest }
 }
 
 /** Whether a layer counts for a version: its number and shape id match, and it can be decoded. */
@@ -116,13 +121,13 @@ function isReadable({ codec, decode }: Layer): boolean {
   return codec <= COMPACT || decode !== undefined
 }
 
-/** An entry has one slot for each kind, version, shape id, field and base, so it cannot grow for ever. */
-export function isSlotTaken(entry: Entry, wanted: LayerDraft): boolean {
-  const slotKind = (kind: number): number => (kind === LayerKind.notFound ? LayerKind.value : kind)
+/** An entry has one layer for each kind, version, shape id, field and base, so it cannot grow for ever. */
+export function hasLayerLike(entry: Entry, wanted: LayerDraft): boolean {
+  const kindOf = (kind: number): number => (kind === LayerKind.notFound ? LayerKind.value : kind)
   // @fence first-append-wins
   return entry.layers.some(
     (layer) =>
-      slotKind(layer.kind) === slotKind(wanted.kind) &&
+      kindOf(layer.kind) === kindOf(wanted.kind) &&
       layer.version === wanted.version &&
       layer.shape === wanted.shape &&
       layer.note === wanted.note &&

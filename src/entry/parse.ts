@@ -10,10 +10,13 @@ import {
   type Layer,
   LayerKind,
   LOAD_LEASE,
+  LOADED_FLAG,
   MAGIC,
   SHAPE_BYTES,
   STAMP_BYTES,
   type Stored,
+  TICKET_FLAG,
+  TICKET_UNIT,
   TIME_BYTES,
   WRITE_LEASE,
 } from './format.js'
@@ -41,7 +44,10 @@ function parseEntry(bytes: Buffer): Entry | undefined {
   const freshFor = cursor.varint()
   const keepFor = cursor.varint()
   const loadTime = cursor.varint()
-  const expired = (cursor.varint() & EXPIRED_FLAG) !== 0
+  const flags = cursor.varint()
+  const expired = (flags & EXPIRED_FLAG) !== 0
+  const ticket =
+    flags & LOADED_FLAG ? 'load' : flags & TICKET_FLAG ? Math.floor(flags / TICKET_UNIT) : undefined
   const keyTypes = cursor.text()
   const headerBytes = cursor.at
 
@@ -84,6 +90,7 @@ function parseEntry(bytes: Buffer): Entry | undefined {
     loadTime,
     expired,
     keyTypes,
+    ticket,
     headerBytes,
     layers,
     tagged,

@@ -9,9 +9,12 @@ import {
   type Header,
   ID_AT,
   type LayerHead,
+  LOADED_FLAG,
   MAGIC,
   SHAPE_BYTES,
   STAMP_BYTES,
+  TICKET_FLAG,
+  TICKET_UNIT,
   TIME_BYTES,
 } from './format.js'
 
@@ -60,6 +63,12 @@ function roomFor(layers: readonly LayerDraft[]): number {
   return room
 }
 
+function flagsOf({ expired, ticket }: Header): number {
+  const order =
+    ticket === undefined ? 0 : ticket === 'load' ? LOADED_FLAG : TICKET_FLAG + ticket * TICKET_UNIT
+  return order + (expired ? EXPIRED_FLAG : 0)
+}
+
 function varintSize(value: number): number {
   return value < 128 ? 1 : 1 + varintSize(Math.floor(value / 128))
 }
@@ -81,7 +90,7 @@ class Writer {
     this.varint(header.freshFor)
     this.varint(header.keepFor)
     this.varint(header.loadTime)
-    this.varint(header.expired ? EXPIRED_FLAG : 0)
+    this.varint(flagsOf(header))
     this.varint(header.keyTypes.length)
     this.raw(header.keyTypes)
   }

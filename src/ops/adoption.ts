@@ -1,8 +1,13 @@
-import { TAG_MARK, tagsStand } from '../client/adopt/bentocache-tags.js'
-import { FORMATS, type OldEntry } from '../client/adopt/formats.js'
-import { Marks } from '../client/adopt/marks.js'
-import { readOld, UNFIT } from '../client/adopt/revive.js'
-import { shapeName } from '../client/unpacker.js'
+import {
+  areTagsCurrent,
+  FORMATS,
+  Marks,
+  type OldEntry,
+  readOld,
+  shapeName,
+  TAG_MARK,
+  UNFIT,
+} from '../client/inspect.js'
 import type { AdoptUse, Fleet } from '../registry/fleet.js'
 import type { Place } from '../registry/registry.js'
 import { ANY } from '../shape/graph.js'
@@ -83,7 +88,7 @@ export async function waitingIn(
   bytes: Buffer,
 ): Promise<OldEntry | undefined> {
   if ((await new Marks(place, contract).areNew(name, bytes)) === false) return undefined
-  if (layout.format === 'bentocache' && (await tagsStand(place, name, bytes)) === false) return undefined
+  if (layout.format === 'bentocache' && (await areTagsCurrent(place, name, bytes)) === false) return undefined
   const old = layout.decode(bytes)
   return old.value !== undefined && old.freshUntil > place.link.store.now() ? old : undefined
 }

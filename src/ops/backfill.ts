@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { sleep, systemClock } from '../base/clock.js'
-import { PARTS } from '../client/parts.js'
+import { INSPECT } from '../client/inspect.js'
 import { InputError } from '../gate/finding.js'
 import {
   type BackfillCounts,
@@ -51,12 +51,12 @@ export async function backfillHere(
   cache: ExportedCache,
   watch: BackfillWatch,
 ): Promise<BackfillResult> {
-  const { version, runtime } = cache[PARTS].binding
+  const { version, events, stop } = cache[INSPECT]
   const subject = { contract: version.contract, version: version.number }
   const total = await countKeys(place, version.contract)
   let counts = NO_COUNTS
   let error: string | undefined
-  const stopListening = runtime.events.on('error', ({ message }) => {
+  const stopListening = events.on('error', ({ message }) => {
     error = message
   })
   const onProgress = (latest: BackfillCounts): void => {
@@ -73,8 +73,7 @@ export async function backfillHere(
     return { ...subject, state: 'failed', ...counts, error: (cause as Error).message }
   } finally {
     // Lets go of its slots and locks, which would otherwise hold up the fleet until they lapse.
-    await runtime.stop()
-    await runtime.background.idle()
+    await stop()
     stopListening()
   }
 }

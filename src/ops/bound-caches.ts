@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs'
 import { resolve } from 'node:path'
-import type { BackfillOptions } from '../client/backfill.js'
-import { PARTS, type Parts, REHEARSAL } from '../client/parts.js'
+import type { BackfillOptions } from '../client/inspect.js'
+import { INSPECT, type Inspection, REHEARSAL } from '../client/inspect.js'
 import { InputError } from '../gate/finding.js'
 import { importModule } from '../gate/load.js'
 import type { BackfillCounts } from '../registry/backfill-order.js'
 
 /** A cache from the user's own copy of stillwarm. */
 export interface ExportedCache {
-  readonly [PARTS]: Parts
+  readonly [INSPECT]: Inspection
   backfill(options: BackfillOptions): Promise<BackfillCounts>
 }
 
@@ -26,9 +26,9 @@ export async function loadCaches(file: string, cwd = '.'): Promise<BoundModule> 
   const exported = Object.values(await importModule(root, resolve(root, file)))
     .flatMap((it) => [it, ...(typeof it === 'object' && it && !Array.isArray(it) ? Object.values(it) : [])])
     .map((it) => Object(it))
-  const versionOf = (cache: ExportedCache): Parts['binding']['version'] => cache[PARTS].binding.version
+  const versionOf = (cache: ExportedCache): Inspection['version'] => cache[INSPECT].version
   const caches: ExportedCache[] = exported
-    .filter((it) => it[PARTS])
+    .filter((it) => it[INSPECT])
     .sort((a, b) => versionOf(a).number - versionOf(b).number)
   if (caches.length === 0)
     throw new InputError(`${file} exports no cache. Export what client.cache(…) returns.`)

@@ -1,6 +1,5 @@
 import { StoreError } from '../base/errors.js'
-import { freshUntil } from '../client/expiry.js'
-import { type Entry, type Layer, LayerKind, SHAPE_BYTES, type Stored } from '../entry/format.js'
+import { type Entry, freshUntil, type Layer, LayerKind, SHAPE_BYTES, type Stored } from '../entry/format.js'
 import { tagsOf } from '../entry/layers.js'
 import { parseStored } from '../entry/parse.js'
 import type { Place } from '../registry/registry.js'

@@ -1,5 +1,4 @@
-import { freshUntil } from '../client/expiry.js'
-import { type Entry, endOf, idOf, type Layer, LayerKind, type Stored } from '../entry/format.js'
+import { type Entry, endOf, freshUntil, idOf, type Layer, LayerKind, type Stored } from '../entry/format.js'
 import { type Key, keyFrom, keyText } from '../entry/keys.js'
 import { parseStored } from '../entry/parse.js'
 import { type Place, survey } from '../registry/registry.js'

@@ -1,4 +1,4 @@
-import { shapeName, Unpacker } from '../client/unpacker.js'
+import { shapeName, Unpacker } from '../client/inspect.js'
 import type { Version } from '../contract/version.js'
 import { type Entry, type Layer, LayerKind } from '../entry/format.js'
 import { decodeLayer } from '../entry/layers.js'

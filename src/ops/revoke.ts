@@ -1,7 +1,7 @@
 import type { Random } from '../base/clock.js'
 import { ContentionError, OptionError } from '../base/errors.js'
 import { optionError, toCount, toMilliseconds } from '../base/options.js'
-import { sameWrite } from '../client/lease.js'
+import { sameWrite } from '../client/inspect.js'
 import type { Stored } from '../entry/format.js'
 import { parseStored } from '../entry/parse.js'
 import { InputError } from '../gate/finding.js'

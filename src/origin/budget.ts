@@ -4,8 +4,8 @@ import type { Keyspace } from '../store/keyspace.js'
 import type { StoreLink } from '../store/link.js'
 import type { Grant } from '../store/store.js'
 import type { Limits } from './limits.js'
+import type { DropReason } from './slots.js'
 import { decodeThrottle, THROTTLE_FRESH_MS, type Throttle, throttleKey } from './throttle.js'
-import type { DropReason } from './worklist.js'
 
 export interface Demand {
   readonly urgent: number
@@ -42,7 +42,7 @@ export class Budget {
   #state: 'resting' | 'polling' | 'claiming' = 'resting'
   #changed = false
   #cancel: Cancel | undefined
-  /** Spaces the calls that go without the store. */
+  /** Set between two calls that are made while the store is down, to keep them within `perSecond`. */
   #isPacing = false
   #throttle: Throttle | undefined
   #isThrottleFresh = false
@@ -100,6 +100,7 @@ export class Budget {
       if (clock.now() - sentAt < SLOT_TTL_MS - 2 * RENEW_MS) spender.spend(grant.granted)
       if (spender.held - before < grant.granted) this.#changed = true
     } else {
+      // @fence no-grant-no-background
       spender.dropBackground('store')
       this.#spendOwnShare()
     }
@@ -114,6 +115,7 @@ export class Budget {
     clock.after(THROTTLE_FRESH_MS, () => (this.#isThrottleFresh = false), true)
   }
 
+  /** Schedules the next claim: soon while work waits, and otherwise in time to renew the slots that are held. */
   #rest(): void {
     const { clock } = this.context
     const { urgent, background } = this.spender.demand()
@@ -126,6 +128,7 @@ export class Budget {
     } else if (this.spender.held > 0) this.#cancel = clock.after(RENEW_MS, () => this.changed(), true)
   }
 
+  /** With no store to ask, waiting callers may use this instance's share of the limits that it last heard. */
   #spendOwnShare(): void {
     const { concurrency, perSecond } = this.grant ?? this.limits
     const instances = this.grant?.instances ?? 1

@@ -1,111 +1,124 @@
 import type { Cancel } from '../base/clock.js'
-import type { Origin } from './origin.js'
-
-/** The right to make one call to an origin. */
-export interface Slot {
-  /** Its caller waited `maxWait` in vain, and goes ahead like a miss. */
-  readonly isOverBudget: boolean
-  report(succeeded: boolean): void
-  /** Only the first call counts. */
-  release(wasUsed: boolean): void
-}
-
-export type DropReason = 'full' | 'backoff' | 'store' | 'paused' | 'closed'
+import type { DropReason, Slot, SlotSource, Waiting, WaitOutcome } from './slots.js'
 
 export interface Handler<Job> {
   /** How many jobs one call can serve. */
   readonly batchSize: number
-  /** Jobs share a call only if this gives them the same value. Background jobs give `undefined`. */
-  groupOf?(job: Job): unknown
   /** Must release the slot in the end. */
   run(jobs: Job[], slot: Slot): void
   drop(job: Job, reason: DropReason): void
   reject(job: Job, error: Error): void
 }
 
-/** Where jobs wait for their turn. */
-export interface JobQueue<Job> {
-  /** Why a background job would be dropped just now, if it would. */
-  readonly refusal: DropReason | undefined
-  offer(job: Job): void
-  /** Notes that a queued job was offered again. */
-  promote(job: Job): void
-  /** Puts a job, queued or new, ahead of all background work. */
-  hurry(job: Job): void
-  /** Takes a background job off the queue, if it is still there. */
-  withdraw(job: Job): boolean
+interface Wait {
+  readonly since: number
+  readonly group: unknown
+  readonly cancel: Cancel
 }
 
-export const MAX_QUEUED_JOBS = 10_000
+export const MAX_BACKGROUND_JOBS = 10_000
 
-/** Jobs of one kind, waiting for slots of one origin. */
-export class Worklist<Job> implements JobQueue<Job> {
-  /** Jobs that a caller waits for. `maxWait` bounds them. */
-  readonly #urgent = new Map<Job, { readonly since: number; readonly cancel: Cancel }>()
+/** Jobs of one kind that wait for slots. It chooses which go next, and batches them into calls. */
+export class Worklist<Job> implements Waiting {
+  /** Jobs that a caller waits for, oldest first. */
+  readonly #urgent = new Map<Job, Wait>()
+  /** The same jobs, for finding the newest. Those that have left are skipped, and swept out now and then. */
+  #arrivals: Job[] = []
+  /** The same jobs again, by the group that may share a call. */
+  readonly #groups = new Map<unknown, Set<Job>>()
+  readonly #nested = new Set<Job>()
   /** Background jobs that were offered more than once: doing these first spares the most pending reads. */
   readonly #hot = new Set<Job>()
   readonly #cold = new Set<Job>()
+  readonly batchSize: number
 
   constructor(
-    private readonly origin: Origin,
+    private readonly source: SlotSource,
     private readonly handler: Handler<Job>,
-  ) {}
+  ) {
+    this.batchSize = handler.batchSize
+  }
 
   get size(): number {
     return this.#urgent.size + this.#hot.size + this.#cold.size
   }
 
   get urgentCalls(): number {
-    return Math.ceil(this.#urgent.size / this.handler.batchSize)
+    return Math.ceil(this.#urgent.size / this.batchSize)
   }
 
   get backgroundCalls(): number {
-    return Math.ceil((this.#hot.size + this.#cold.size) / this.handler.batchSize)
+    return Math.ceil((this.#hot.size + this.#cold.size) / this.batchSize)
   }
 
+  get hasNested(): boolean {
+    return this.#nested.size > 0
+  }
+
+  /** Why a background job would be dropped just now, if it would. */
   get refusal(): DropReason | undefined {
-    return this.size >= MAX_QUEUED_JOBS ? 'full' : this.origin.refusal
+    return this.size >= MAX_BACKGROUND_JOBS ? 'full' : this.source.refusal
   }
 
+  /** Queues a job that nobody waits for. */
   offer(job: Job): void {
     const { refusal } = this
     if (refusal) this.handler.drop(job, refusal)
     else {
       this.#cold.add(job)
-      this.origin.enlist(this as Worklist<unknown>)
-      this.origin.budget.wanted()
+      this.source.request(this, false)
     }
   }
 
+  /** Notes that a queued background job was offered again. */
   promote(job: Job): void {
     if (this.#cold.delete(job)) this.#hot.add(job)
   }
 
-  hurry(job: Job): void {
-    if (this.#urgent.has(job)) return
-    const { context, limits, budget } = this.origin
-    this.#cold.delete(job)
-    this.#hot.delete(job)
-    const cancel = context.clock.after(limits.maxWait, () => this.#overdue(job))
-    this.#urgent.set(job, { since: context.clock.now(), cancel })
-    this.origin.enlist(this as Worklist<unknown>)
-    if (this.#urgent.size === 1) budget.changed()
+  /**
+   * Puts a job, queued or new, ahead of all background work. It shares a call only with jobs of its `group`,
+   * and background jobs are in the group `undefined`. A job that another call waits for goes first of all.
+   */
+  hurry(job: Job, group?: unknown, isNested = false): void {
+    const { source } = this
+    if (!this.#urgent.has(job)) {
+      this.withdraw(job)
+      const slot = this.batchSize === 1 && source.takeFree?.(isNested)
+      if (slot) {
+        this.handler.run([job], slot)
+        return
+      }
+      const cancel = source.clock.after(source.maxWait, () => this.#overdue(job))
+      this.#urgent.set(job, { since: source.clock.now(), group, cancel })
+      this.#groups.set(group, (this.#groups.get(group) ?? new Set()).add(job))
+      this.#arrivals.push(job)
+    }
+    if (isNested) this.#nested.add(job)
+    source.request(this, true)
   }
 
+  /** Takes a job off the list. Gives false if it was not there. */
   withdraw(job: Job): boolean {
-    return this.#cold.delete(job) || this.#hot.delete(job)
+    const wait = this.#urgent.get(job)
+    if (!wait) return this.#cold.delete(job) || this.#hot.delete(job)
+    wait.cancel()
+    this.#urgent.delete(job)
+    this.#nested.delete(job)
+    const group = this.#groups.get(wait.group)
+    if (group?.delete(job) && group.size === 0) this.#groups.delete(wait.group)
+    if (this.#arrivals.length > 2 * this.#urgent.size) this.#arrivals = [...this.#urgent.keys()]
+    return true
   }
 
   runNext(slot: Slot): void {
-    const [first] = this.#urgent.keys()
-    const batch = first === undefined ? [] : this.#takeUrgent(first, 'granted')
-    if (first === undefined || this.handler.groupOf?.(first) === undefined) {
-      for (const lane of [this.#hot, this.#cold]) {
-        for (const job of lane) {
-          if (batch.length === this.handler.batchSize) break
-          lane.delete(job)
-          batch.push(job)
-        }
+    const first = this.#nextUrgent()
+    const takesBackground = first === undefined || this.#urgent.get(first)?.group === undefined
+    const batch = first === undefined ? [] : this.#takeGroupOf(first, 'granted')
+    for (const lane of takesBackground ? [this.#hot, this.#cold] : []) {
+      for (const job of lane) {
+        if (batch.length === this.batchSize) break
+        lane.delete(job)
+        batch.push(job)
       }
     }
     this.handler.run(batch, slot)
@@ -118,30 +131,65 @@ export class Worklist<Job> implements JobQueue<Job> {
     for (const job of jobs) this.handler.drop(job, reason)
   }
 
-  #overdue(job: Job): void {
-    if (this.origin.limits.overBudget === 'reject') {
-      this.#endWait(job, 'reject')
-      this.handler.reject(job, this.origin.overBudgetError())
-    } else this.handler.run(this.#takeUrgent(job, 'call'), this.origin.takeSlot(true))
+  /**
+   * Oldest first, until the list is congested. Under lasting overload that order gives every slot to a caller
+   * who is about to give up, so that nobody is served. Newest first keeps the slots useful.
+   */
+  #nextUrgent(): Job | undefined {
+    const [nested] = this.#nested
+    const [oldest] = this.#urgent
+    if (nested !== undefined || !oldest) return nested
+    if (this.source.clock.now() - oldest[1].since < this.source.congestedAfter) return oldest[0]
+    while (!this.#urgent.has(this.#arrivals.at(-1) as Job)) this.#arrivals.pop()
+    return this.#arrivals.at(-1)
   }
 
-  #takeUrgent(first: Job, outcome: 'granted' | 'call'): Job[] {
-    const { batchSize, groupOf } = this.handler
+  #overdue(job: Job): void {
+    const slot = this.source.overdue()
+    if (slot instanceof Error) {
+      this.#endWait(job, 'reject')
+      this.handler.reject(job, slot)
+    } else this.handler.run(this.#takeGroupOf(job, 'call'), slot)
+  }
+
+  #takeGroupOf(first: Job, outcome: WaitOutcome): Job[] {
     const batch = [first]
-    for (const job of this.#urgent.keys()) {
-      if (batch.length === batchSize) break
-      if (job !== first && groupOf?.(job) === groupOf?.(first)) batch.push(job)
+    for (const job of this.#groups.get(this.#urgent.get(first)?.group) ?? []) {
+      if (batch.length === this.batchSize) break
+      if (job !== first) batch.push(job)
     }
     for (const job of batch) this.#endWait(job, outcome)
     return batch
   }
 
-  #endWait(job: Job, outcome: 'granted' | 'call' | 'reject'): void {
-    const { context, name } = this.origin
-    const wait = this.#urgent.get(job)
-    if (!wait) return
-    wait.cancel()
-    this.#urgent.delete(job)
-    context.onWait(name, context.clock.now() - wait.since, outcome)
+  #endWait(job: Job, outcome: WaitOutcome): void {
+    const { since } = this.#urgent.get(job) as Wait
+    this.withdraw(job)
+    this.source.onWait?.(this.source.clock.now() - since, outcome)
+  }
+}
+
+interface SlotRequest {
+  resolve(slot: Slot | undefined): void
+  reject(error: unknown): void
+}
+
+/** For work that is under way already, and needs one more slot to go on. */
+export class SlotRequests extends Worklist<SlotRequest> {
+  constructor(source: SlotSource) {
+    super(source, {
+      batchSize: 1,
+      run: ([request], slot) => request?.resolve(slot),
+      drop: (request) => request.resolve(undefined),
+      reject: (request, error) => request.reject(error),
+    })
+  }
+
+  /** Gives `undefined` if background work is being dropped. */
+  take(priority: 'background' | 'urgent' | 'nested'): Promise<Slot | undefined> {
+    return new Promise((resolve, reject) => {
+      if (priority === 'background') this.offer({ resolve, reject })
+      else this.hurry({ resolve, reject }, undefined, priority === 'nested')
+    })
   }
 }

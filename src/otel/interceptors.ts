@@ -1,5 +1,5 @@
 import type { Client } from '../client/client.js'
-import type { Interceptor } from '../client/runtime.js'
+import type { Interceptor } from '../client/events.js'
 
 const installed = new WeakMap<Client, Set<Interceptor>>()
 

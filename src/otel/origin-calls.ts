@@ -1,5 +1,5 @@
 import { type Attributes, type Meter, SpanStatusCode, type Tracer } from '@opentelemetry/api'
-import type { Interceptor } from '../client/runtime.js'
+import type { Interceptor } from '../client/events.js'
 import { errorType, namespaced } from './attributes.js'
 import { durationHistogram } from './durations.js'
 

@@ -191,7 +191,7 @@ test('one client reports to two providers, and stopping one leaves the other', a
   expect(calls).toMatchObject([[{ count: 1 }], [{ count: 2 }]])
 })
 
-test("a load's span nests in the request's and holds the loader's; a hydration's stands alone", async () => {
+test("a call's span nests in that of the request that caused it, and holds the loader's", async () => {
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable())
   const world = await warm()
   const exporter = new InMemorySpanExporter()
@@ -216,7 +216,7 @@ test("a load's span nests in the request's and holds the loader's; a hydration's
     request: undefined,
     'stillwarm.load': 'request',
     query: 'stillwarm.load',
-    'stillwarm.hydrate': undefined,
+    'stillwarm.hydrate': 'request',
   })
   expect(spans.find(({ name }) => name === 'stillwarm.hydrate')).toMatchObject({
     status: { code: SpanStatusCode.ERROR },

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { PARTS } from '../../src/client/parts.js'
+import { INSPECT } from '../../src/client/inspect.js'
 import { plan } from '../../src/ops/plan/index.js'
 import { assumedWiring, wiringOf } from '../../src/ops/plan/wiring.js'
 import { status } from '../../src/ops/status.js'
@@ -18,7 +18,7 @@ async function deployed(adopt = ADOPT) {
     adopt,
   })
   await world.run(client.ready())
-  const place = cache[PARTS].binding.runtime
+  const place = cache[INSPECT]
   const adoption = async () => (await world.run(status(place))).contracts[0].adoption
   return { ...world, cache, place, adoption }
 }
@@ -43,7 +43,7 @@ test('plan counts each old entry once, from the bound cache or from heartbeats',
   const { cache, place, run, idle } = await deployed()
   await run(cache.get('0'))
   await idle()
-  for (const wiring of [wiringOf(cache[PARTS]), assumedWiring(v3.versions[2])]) {
+  for (const wiring of [wiringOf(cache[INSPECT]), assumedWiring(v3.versions[2])]) {
     const { contracts } = await run(plan(place, [wiring]))
     expect(contracts[0].entries).toMatchObject({ total: 5, adapt: 1, hydrate: 3, reload: 1 })
   }

@@ -94,7 +94,9 @@ test('of two sets that overlap, one wins on both sides', async () => {
   const { cache, oldSet, oldGet, run } = adoptingFleet()
   await oldSet('1', user1('1'))
   await run(Promise.all([cache().set('1', user2('1', 'Bo')), cache().set('1', user2('1', 'Cy'))]))
-  expect([await run(cache().peek('1')), await oldGet('1')]).toEqual([user2('1', 'Cy'), user1('1', 'Cy')])
+  const { name } = await run(cache().peek('1'))
+  expect(['Bo', 'Cy']).toContain(name)
+  expect(await oldGet('1')).toEqual(user1('1', name))
 })
 
 test("one process's writes keep their order", async () => {
@@ -104,7 +106,7 @@ test("one process's writes keep their order", async () => {
   expect(await run(users.peek('1'))).toEqual(user2('1', 'Bo'))
 })
 
-test('a set that loses its lease to an adoption acts as a delete', async () => {
+test('a set that loses its lease to an adoption is stored over what was adopted', async () => {
   const { cache, delaying, oldSet, run, remove } = adoptingFleet()
   await oldSet('1', user1('1'))
   const wire = delaying(isMirror)
@@ -114,10 +116,10 @@ test('a set that loses its lease to an adoption acts as a delete', async () => {
   await run(cache().get('1'))
   wire.release()
   await run(setting)
-  expect(await run(cache({ adopt: undefined }).peek('1'))).toBeUndefined()
+  expect(await run(cache({ adopt: undefined }).peek('1'))).toEqual(user2('1', 'Bo'))
 })
 
-test.each(['set', 'delete'])('a %s that fails leaves both keys in doubt', async (method) => {
+test.each(['set', 'delete'])('a %s that fails leaves both keys untrusted', async (method) => {
   const { cache, client, line, oldSet, oldGet, run, takeErrors } = adoptingFleet()
   await oldSet('1', user1('1'))
   const wire = line()

@@ -1,6 +1,6 @@
 import { Option } from 'commander'
 import { OptionError } from '../../base/errors.js'
-import { PARTS } from '../../client/parts.js'
+import { INSPECT } from '../../client/inspect.js'
 import { noSuchContract } from '../../gate/project.js'
 import { type BackfillResult, type BackfillWatch, backfillByFleet, backfillHere } from '../../ops/backfill.js'
 import { loadCaches } from '../../ops/bound-caches.js'
@@ -61,7 +61,7 @@ async function fromModule(
   try {
     const cache = caches.get(contract)
     if (!cache) throw noSuchContract(contract, caches.keys())
-    const { link, keyspace } = cache[PARTS].binding.runtime
+    const { link, keyspace } = cache[INSPECT]
     if (prefix !== DEFAULT_PREFIX && prefix !== keyspace.prefix) {
       throw new OptionError(`${file} uses the prefix "${keyspace.prefix}", which --prefix cannot change.`)
     }

@@ -1,6 +1,6 @@
 import { Option } from 'commander'
 import { toCount } from '../../base/options.js'
-import { FORMATS } from '../../client/adopt/formats.js'
+import { FORMATS } from '../../client/inspect.js'
 import { type Initialised, type InitOptions, init as initialise } from '../../ops/init/index.js'
 import { type CommandDefinition, storeOptions } from '../command.js'
 import { type StoreOptions, withStore } from '../store.js'

@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander'
 import { OptionError } from '../../base/errors.js'
 import { toMilliseconds } from '../../base/options.js'
-import { PARTS } from '../../client/parts.js'
+import { INSPECT } from '../../client/inspect.js'
 import type { Version } from '../../contract/version.js'
 import { chainsOf } from '../../gate/check.js'
 import { InputError } from '../../gate/finding.js'
@@ -79,11 +79,11 @@ async function fromModule(file: string, { cwd, prefix, url }: Options): Promise<
   process.env.REDIS_URL = url
   const { caches } = await rehearseCaches(file, cwd)
   return [...caches.values()].map((cache) => {
-    const theirs = cache[PARTS].binding.runtime.keyspace.prefix
+    const theirs = cache[INSPECT].keyspace.prefix
     // A plan of the wrong fleet finds nothing to do, and would pass any gate.
     if (theirs !== prefix)
       throw new OptionError(`${file} uses the prefix "${theirs}". Give it as --prefix too.`)
-    return wiringOf(cache[PARTS])
+    return wiringOf(cache[INSPECT])
   })
 }
 

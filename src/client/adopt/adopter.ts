@@ -1,22 +1,33 @@
-import { type Entry, type Header, WRITE_LEASE_HEAD } from '../../entry/format.js'
+import type { Entry } from '../../entry/format.js'
 import { keyTypes } from '../../entry/keys.js'
-import { tieLayer, tieOf, valueAndViews } from '../../entry/layers.js'
+import { oldKeyLayer, oldKeyOf, tagsLayer, valueAndViews } from '../../entry/layers.js'
 import { parseStored } from '../../entry/parse.js'
 import { resolve } from '../../entry/resolve.js'
 import { type LayerDraft, serializeEntry, sizeFor } from '../../entry/serialize.js'
 import { unchanged } from '../../store/condition.js'
-import { Again, type Binding, type Item, newRequest, type Request } from '../binding.js'
-import type { Composer } from '../composer.js'
-import { jittered, ttlOf } from '../expiry.js'
-import { giveUp, sameWrite, tookEffect } from '../lease.js'
-import { longestLife } from '../settings.js'
-import type { Tags } from '../tags.js'
+import type { Seen } from '../../store/link.js'
+import { checkSize } from '../entries/drafts.js'
+import type { Entries, Item, Replacement } from '../entries/entries.js'
+import type { Expiry } from '../entries/expiry.js'
+import type { Lease } from '../entries/leases.js'
+import type { Storage } from '../entries/stored.js'
+import type { Events } from '../events.js'
+import type { Settings } from '../settings.js'
+import type { Tagger } from '../tags/entries.js'
+import type { TagTokens } from '../tags/tokens.js'
 import type { OldEntry } from './formats.js'
-import { type OldKeys, tieFor } from './old-keys.js'
+import { digestOf, type OldKeys } from './old-keys.js'
 import { UNFIT } from './revive.js'
-import { earliestFence } from './tag-history.js'
+import { earliestCheckpoint } from './tag-history.js'
 
-const NOTE_EVERY_MS = 1000
+export interface AdopterParts {
+  readonly host: Storage & { readonly events: Events; readonly tokens: TagTokens }
+  readonly settings: Pick<Settings, 'version' | 'ttl' | 'ttlOf' | 'codec'>
+  readonly entries: Pick<Entries, 'begin' | 'fetch'>
+  readonly expiry: Expiry
+  readonly oldKeys: OldKeys
+  readonly tagsFor: Tagger | undefined
+}
 
 /** An old entry that is ready to become ours, but for what is left of its key's life. */
 interface Candidate {
@@ -29,130 +40,110 @@ interface Candidate {
   readonly ttl: number
 }
 
+const NOTE_EVERY_MS = 1000
+
 /** Turns old code's entries into ours, which then migrate and hydrate like any other. */
 export class Adopter {
   #notedAt = Number.NEGATIVE_INFINITY
 
-  constructor(
-    private readonly binding: Binding,
-    readonly oldKeys: OldKeys,
-    private readonly composer: Composer,
-    private readonly tags: Tags,
-  ) {
-    if (binding.settings.tags)
-      binding.runtime.onHeartbeat.set('tally', () => void earliestFence(binding.runtime, tags))
-  }
+  constructor(private readonly parts: AdopterParts) {}
 
-  /** For a read that found nothing, or `unusable` bytes. Gives `undefined` if there is nothing to adopt. */
-  async adopt(request: Request, unusable: Buffer | null): Promise<Again | undefined> {
-    const { runtime } = this.binding
-    const { item } = request
-    const bytes = await request.old
-    if (!bytes || runtime.doubts.covers(item.storeKey) || mayBeNewer(unusable)) return undefined
-    const candidate = await this.#consider(item, bytes)
+  /** For a key of ours that holds nothing, or `unusable` bytes. Gives what it holds afterwards, if there was anything to adopt. */
+  async adopt(
+    item: Item,
+    old: Buffer,
+    unusable: Buffer | null,
+  ): Promise<{ readonly seen: Seen } | undefined> {
+    const { host, entries } = this.parts
+    if (host.unconfirmed.distrusts(item.storeKey) || mayBeNewer(unusable)) return undefined
+    const candidate = await this.#consider(item, old)
     if (!candidate) return undefined
 
     // A write's lease, which even a read that cannot load waits out.
-    const mint = { action: 'mint', bytes: WRITE_LEASE_HEAD, ttl: runtime.leaseMs } as const
-    const leased = await runtime.link.tryWrite({ key: item.storeKey, when: unchanged(unusable), ...mint })
-    // A store that is full or read-only still has a warm cache.
-    if (!leased && request.mode !== 'update') return new Again(this.#entryFor(candidate, Infinity)?.bytes)
-    if (!leased?.applied || !leased.current) return new Again(leased?.current)
-
-    const stored = await this.#storeUnder(leased.current, candidate)
-    if (stored) return new Again(stored)
-    await giveUp(runtime, item.storeKey, leased.current)
-    return new Again(await runtime.doubts.read(item.storeKey))
-  }
-
-  /** Adopts every old entry whose key can be told from its name, and pauses after each page. */
-  async adoptAll(pause: () => Promise<void>): Promise<void> {
-    const { runtime } = this.binding
-    const adopt = async (item: Item, old: Buffer): Promise<unknown> => {
-      const seen = await runtime.doubts.read(item.storeKey)
-      const stored = seen && parseStored(seen)
-      if (seen === undefined || stored?.type === 'lease' || stored?.type === 'newer-format') return
-      if (stored?.type === 'entry' && (await this.oldKeys.vouchFor(stored, { item, old: undefined }))) return
-      return this.adopt({ ...newRequest(runtime, item, 'peek'), old: Promise.resolve(old) }, seen)
-    }
-    for await (const page of this.oldKeys.pages()) {
-      await Promise.all(page.map(({ item, bytes }) => adopt(item, bytes)))
-      await pause()
-    }
+    const lease = await host.leases.take(item.storeKey, 'write', unchanged(unusable))
+    // If the store is full or read-only the entry is served without being stored, so the cache is still warm.
+    if (lease.type === 'refused')
+      return { seen: lease.current === undefined ? this.#bytesOf(candidate) : lease.current }
+    const stored = await this.#storeUnder(lease, candidate).finally(() => host.leases.release(lease))
+    return { seen: stored ?? (await entries.fetch(item)) }
   }
 
   async #consider(item: Item, bytes: Buffer): Promise<Candidate | undefined> {
-    const { binding, oldKeys } = this
+    const { settings, expiry, oldKeys, tagsFor } = this.parts
     const name = oldKeys.names.of(item.key)
-    const verdicts = await Promise.all([oldKeys.marks.areNew(name, bytes), oldKeys.stands(item, bytes)])
+    const verdicts = await Promise.all([
+      /* @fence adopt-once */ oldKeys.marks.areNew(name, bytes),
+      oldKeys.isCurrent(item, bytes),
+    ])
     const old = verdicts.every(Boolean) ? oldKeys.decode(bytes) : undefined
     if (old?.value === undefined) return undefined
 
     // With no value layer, the entry is reloaded under the budget, and old code keeps its own bytes.
     const layers = old.value === UNFIT ? [] : this.#layersOf(old.value)
-    const draft = { item, name, bytes, old, layers, ttl: binding.settings.ttl }
-    const trial = this.#entryFor(draft, Infinity)
+    const candidate = { item, name, bytes, old, layers, ttl: settings.ttl }
+    const trial = this.#bytesOf(candidate)
     if (!trial) return undefined
-    if (!binding.settings.tags && !binding.settings.ttlOf)
-      return { ...draft, ttl: jittered(binding, draft.ttl) }
-
-    const found = resolve(parseStored(trial.bytes) as Entry, binding.version)
-    const value = found.kind === 'value' ? found.value : undefined
-    const ttl = jittered(binding, value === undefined ? draft.ttl : ttlOf(binding, value, item))
-    const tagLayers = await this.#tagLayers(this.tags.of(value, item))
-    return tagLayers && { ...draft, layers: [...layers, ...tagLayers], ttl }
+    const found =
+      tagsFor || settings.ttlOf ? resolve(parseStored(trial) as Entry, settings.version) : undefined
+    const value = found?.kind === 'value' ? found.value : undefined
+    const ttl = expiry.jittered(value === undefined ? settings.ttl : expiry.ttlOf(value, item))
+    const tagLayers = await this.#tagLayers(tagsFor?.(value, item) ?? [])
+    return tagLayers && { ...candidate, layers: [...layers, ...tagLayers], ttl }
   }
 
   #layersOf(value: unknown): LayerDraft[] {
-    const { runtime, settings } = this.binding
-    const form = { version: this.oldKeys.adopt.version, value, pending: [] }
+    const { host, settings, oldKeys } = this.parts
+    const form = { version: oldKeys.adopt.version, value, pending: [] }
     // A user's codec is written for the newest version.
     const codec = typeof settings.codec === 'string' ? settings.codec : 'json'
     try {
-      const layers = valueAndViews(form, (error) => runtime.events.emit('error', error), codec)
-      return this.composer.oversize(sizeFor(layers)) ? [] : layers
+      const layers = valueAndViews(form, (error) => host.events.emit('error', error), codec)
+      checkSize(form.version.contract, sizeFor(layers))
+      return layers
     } catch {
       return []
     }
   }
 
   /** An old entry's age is unknown, so any invalidation of its tags that the tally remembers may be later. */
-  async #tagLayers(names: readonly string[]): Promise<LayerDraft[] | undefined> {
-    if (names.length === 0) return []
-    const fence = await earliestFence(this.binding.runtime, this.tags)
-    const lifetime = longestLife(this.binding.settings)
-    return this.composer.tagLayers(names, fence, lifetime).catch(() => undefined)
+  async #tagLayers(tags: readonly string[]): Promise<LayerDraft[] | undefined> {
+    if (tags.length === 0) return []
+    const { host, settings, expiry } = this.parts
+    const checkpoint = await earliestCheckpoint(host, host.tokens)
+    const tokens =
+      checkpoint && (await host.tokens.takeSince(checkpoint, tags, expiry.longestLife).catch(() => undefined))
+    return tokens && [tagsLayer(settings.version, tokens)]
   }
 
-  async #storeUnder(lease: Buffer, candidate: Candidate): Promise<Buffer | undefined> {
-    const { link } = this.binding.runtime
-    const { marks } = this.oldKeys
+  async #storeUnder(lease: Lease, candidate: Candidate): Promise<Buffer | undefined> {
+    const { host, entries, oldKeys } = this.parts
     const { item, name, bytes: old } = candidate
-    const askedAt = link.store.now()
-    // Again, now that the lease is held. A `delete` may have come and gone since the first look.
-    const [inspected, isNew] = await Promise.all([
-      link.tryWrite({ key: name, when: unchanged(old), action: 'inspect' }),
-      marks.areNew(name, old),
+    const askedAt = host.link.store.now()
+    // Checked again, now that the lease is held, since a `delete` may have come and gone since the first look.
+    const [inspected, isNew, commit] = await Promise.all([
+      host.link.tryWrite({ key: name, when: unchanged(old), action: 'inspect' }),
+      oldKeys.marks.areNew(name, old),
+      entries.begin(item),
     ])
-    const life = inspected?.applied && isNew ? inspected.life : undefined
+    const life = inspected?.applied && /* @fence adopt-once-leased */ isNew ? inspected.life : undefined
     const entry = life === undefined ? undefined : this.#entryFor(candidate, askedAt + life)
     if (life === undefined || !entry) return undefined
     const [result] = await Promise.all([
-      link.tryWrite({ key: item.storeKey, when: sameWrite(lease), action: 'put', ...entry }),
-      marks.adopted(name, old, life),
+      commit.replace(entry, lease).catch(() => undefined),
+      oldKeys.marks.adopted(name, old, life),
       this.#noteAdoption(),
     ])
-    return tookEffect(result, entry.bytes) ? entry.bytes : undefined
+    return result?.stored
   }
 
   /** Lets `status` tell that old code was writing lately. */
   async #noteAdoption(): Promise<void> {
-    const { runtime, settings, version } = this.binding
-    const now = Math.floor(runtime.link.store.now())
+    const { host, settings } = this.parts
+    const now = Math.floor(host.link.store.now())
     if (now - this.#notedAt < NOTE_EVERY_MS) return
     this.#notedAt = now
-    const key = runtime.keyspace.lastAdoption(version.contract)
-    await runtime.link.tryWrite({
+    const key = host.keyspace.lastAdoption(settings.version.contract)
+    await host.link.tryWrite({
       key,
       when: 'always',
       action: 'put',
@@ -162,30 +153,40 @@ export class Adopter {
   }
 
   /** It ends with the old entry, or sooner: retiring a version rests on no entry outliving the cache's TTL. */
-  #entryFor(candidate: Candidate, keyEndsAt: number): { bytes: Buffer; ttl: number } | undefined {
-    const { runtime, settings } = this.binding
-    const { item, bytes, old, layers, ttl } = candidate
-    const now = Math.floor(runtime.link.store.now())
+  #entryFor(
+    { item, bytes, old, layers, ttl }: Candidate,
+    keyEndsAt: number,
+  ): (Replacement & { writtenAt: number }) | undefined {
+    const { host, expiry, oldKeys } = this.parts
+    const { version } = oldKeys.adopt
+    const now = Math.floor(host.link.store.now())
     const freshUntil = Math.floor(Math.min(now + ttl, old.freshUntil, keyEndsAt))
-    const window = Math.max(settings.staleWhileRevalidate, settings.staleIfError)
-    const endsAt = Math.floor(Math.min(freshUntil + window, old.usableUntil, keyEndsAt))
+    const endsAt = Math.floor(Math.min(freshUntil + expiry.staleWindow, old.usableUntil, keyEndsAt))
     if (endsAt <= now) return undefined
     const writtenAt = Math.min(now, freshUntil)
-    const header: Header = {
+    return {
+      item,
+      form: { version, value: old.value, pending: [] },
+      layers: [...layers, oldKeyLayer(version, { digest: digestOf(bytes), cause: 'adopt' })],
       writtenAt,
       freshFor: freshUntil - writtenAt,
       keepFor: endsAt - freshUntil,
       loadTime: 0,
-      expired: false,
-      keyTypes: keyTypes(item.key),
+      cause: 'load',
+      // Old code's value may be older than any `set` that is under way.
+      ticket: 0,
     }
-    const tie = tieLayer(this.oldKeys.adopt.version, { digest: tieFor(bytes), cause: 'adopt' })
-    return { bytes: serializeEntry(header, [...layers, tie], runtime.random), ttl: endsAt - now }
+  }
+
+  #bytesOf(candidate: Candidate): Buffer | undefined {
+    const entry = this.#entryFor(candidate, Number.POSITIVE_INFINITY)
+    const header = entry && { ...entry, expired: false, keyTypes: keyTypes(entry.item.key) }
+    return header && serializeEntry(header, header.layers, this.parts.host.random)
   }
 }
 
-/** An entry with no tie was written without `adopt`, perhaps after what the old key holds. */
+/** An entry that records no old key was written without `adopt`, perhaps after what the old key holds. */
 function mayBeNewer(unusable: Buffer | null): boolean {
   const stored = unusable && parseStored(unusable)
-  return stored?.type === 'entry' && !tieOf(stored)
+  return stored?.type === 'entry' && !oldKeyOf(stored)
 }

@@ -1,5 +1,5 @@
 import type { Write } from '../../store/store.js'
-import type { Runtime } from '../runtime.js'
+import type { Storage } from '../entries/stored.js'
 
 // bentocache invalidates a tag by storing the time under `<prefix>:[<namespace>:]___bc:t:<tag>`. An entry
 // with that tag is dead if it was created no later.
@@ -23,8 +23,8 @@ function parsed(bytes: Buffer): Record<string, unknown> {
 }
 
 /** Whether none of an entry's tags has been invalidated; `undefined` if the store does not say. */
-export async function tagsStand(
-  { link }: Pick<Runtime, 'link'>,
+export async function areTagsCurrent(
+  { link }: Pick<Storage, 'link'>,
   name: string,
   bytes: Buffer,
 ): Promise<boolean | undefined> {

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import type { Random } from '../../base/clock.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
-import type { Runtime } from '../runtime.js'
+import type { Storage } from '../entries/stored.js'
 
 // Only old code's writes are adopted, and each of them once. Without that rule:
 //
@@ -42,7 +42,7 @@ export function isSigned(bytes: Buffer): boolean {
 /** Tells which bytes in a contract's old keys may still be adopted. */
 export class Marks {
   constructor(
-    private readonly place: Pick<Runtime, 'link' | 'keyspace'>,
+    private readonly place: Pick<Storage, 'link' | 'keyspace'>,
     private readonly contract: string,
   ) {}
 

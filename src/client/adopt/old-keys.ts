@@ -1,12 +1,12 @@
 import { StoreError } from '../../base/errors.js'
-import type { Entry } from '../../entry/format.js'
+import { type Entry, isSameWrite } from '../../entry/format.js'
 import { type Key, keyText } from '../../entry/keys.js'
-import { tieOf } from '../../entry/layers.js'
+import { oldKeyOf } from '../../entry/layers.js'
 import type { Seen } from '../../store/link.js'
 import { pagesOf } from '../../store/pages.js'
-import type { Binding, Item, Request } from '../binding.js'
-import { isSameWrite } from '../lease.js'
-import { tagInvalidations, tagsStand } from './bentocache-tags.js'
+import type { Item } from '../entries/entries.js'
+import type { Storage } from '../entries/stored.js'
+import { areTagsCurrent } from './bentocache-tags.js'
 import type { OldEntry } from './formats.js'
 import { digest, Marks } from './marks.js'
 import { OldNames } from './names.js'
@@ -21,68 +21,84 @@ export interface OldItem {
   readonly bytes: Buffer
 }
 
-/** What a tie records of the old key's bytes, or of their absence. */
-export function tieFor(bytes: Buffer | null): string {
+/** What an entry records of the old key's bytes, or of their absence. */
+export function digestOf(bytes: Buffer | null): string {
   return bytes ? digest(bytes) : ''
 }
 
-/** One cache's old keys. While it adopts, an entry counts only if its old key is as the entry's tie says. */
+/** One cache's old keys. While it adopts, an entry counts only if its old key still holds what the entry records. */
 export class OldKeys {
   readonly names: OldNames
   readonly marks: Marks
 
   constructor(
-    private readonly binding: Binding,
+    private readonly storage: Pick<Storage, 'link' | 'keyspace' | 'unconfirmed'>,
     readonly adopt: AdoptSettings,
   ) {
-    const { runtime, version, settings } = binding
-    this.names = new OldNames(version.contract, adopt, runtime.keyspace)
-    this.marks = new Marks(runtime, version.contract)
-    const prefix = this.names.affixes?.prefix
-    if (settings.tags && adopt.format.name === 'bentocache' && prefix) {
-      const { link } = runtime
-      runtime.onInvalidateTags.add((tags) =>
-        Promise.all(tagInvalidations(prefix, tags, Math.floor(link.store.now())).map((it) => link.write(it))),
-      )
-    }
+    this.names = new OldNames(adopt.version.contract, adopt, storage.keyspace)
+    this.marks = new Marks(storage, adopt.version.contract)
   }
 
-  look(item: Item): Promise<Seen> {
-    return this.binding.runtime.doubts.read(this.names.of(item.key))
+  read(item: Item): Promise<Seen> {
+    return this.storage.unconfirmed.read(this.names.of(item.key))
+  }
+
+  /** Like `read`, but a name that cannot be used is left for the write's own checks to report. */
+  async tryRead(item: Item): Promise<Seen> {
+    try {
+      return await this.read(item)
+    } catch {
+      return undefined
+    }
   }
 
   decode(bytes: Buffer): OldEntry {
     return readOld(this.adopt.format, this.adopt.version.shape, bytes)
   }
 
-  /** Whether an entry counts for a read; `undefined` if the store does not say. */
-  async vouchFor(entry: Entry, request: Pick<Request, 'item' | 'old'>): Promise<boolean | undefined> {
-    const { item } = request
-    let agrees = request.old && (await this.agree(entry, item, await request.old))
-    if (!agrees) {
+  /** Whether an entry counts, and what the old key was last seen to hold. Either is `undefined` if the store does not say. */
+  async check(
+    entry: Entry,
+    item: Item,
+    early: Promise<Seen> | undefined,
+  ): Promise<[counts: boolean | undefined, old: Seen]> {
+    let old = await early
+    let counts = await this.agree(entry, item, old)
+    if (!counts) {
       // The old key may have been read just before a mirror, and ours just after the commit that followed it.
-      request.old = this.look(item)
-      agrees = await this.agree(entry, item, await request.old)
+      old = await this.read(item)
+      counts = await this.agree(entry, item, old)
     }
-    if (!agrees || (await request.old)) return agrees
-    // "Absent" can come true twice: old code sets, we read our key, a `delete` removes both, we read the old.
-    const ours = await this.binding.runtime.link.read(item.storeKey)
-    return ours === undefined ? undefined : isSameWrite(ours, entry.bytes)
+    if (!counts || old) return [counts, old]
+    // A key can be empty twice: old code sets, we read our key, a `delete` removes both, we read the old key.
+    const ours = await this.storage.link.read(item.storeKey)
+    return [ours === undefined ? undefined : isSameWrite(ours, entry.bytes), old]
   }
 
   async agree(entry: Entry, item: Item, old: Seen): Promise<boolean | undefined> {
     if (old === undefined) return undefined
-    const tie = tieOf(entry)
-    if (tie) return tie.digest === tieFor(old) && (!old || this.stands(item, old))
-    // An instance without `adopt` wrote it. Only against a write of old code's is it unknown which came last.
+    const recorded = oldKeyOf(entry)
+    if (recorded)
+      return (
+        /* @fence old-key-digest */ recorded.digest === digestOf(old) && (!old || this.isCurrent(item, old))
+      )
+    // An instance without `adopt` wrote the entry. It counts unless old code has written too, perhaps later.
     const isRivalled = old && (await this.marks.areNew(this.names.of(item.key), old))
     return isRivalled === undefined ? undefined : !isRivalled
   }
 
   /** Whether the old library has not invalidated these bytes from outside their key. */
-  stands(item: Item, bytes: Buffer): true | Promise<boolean | undefined> {
+  isCurrent(item: Item, bytes: Buffer): true | Promise<boolean | undefined> {
     if (this.adopt.format.name !== 'bentocache') return true
-    return tagsStand(this.binding.runtime, this.names.of(item.key), bytes)
+    return areTagsCurrent(this.storage, this.names.of(item.key), bytes)
+  }
+
+  /** Rejects if the store fails. */
+  async remove(name: string): Promise<void> {
+    const mark = await this.marks.lastAdopted(name)
+    // @fence delete-old-key
+    await this.storage.link.write({ key: name, when: 'always', action: 'remove' })
+    await this.marks.forget(name, mark)
   }
 
   /**
@@ -92,7 +108,7 @@ export class OldKeys {
   async *pages(): AsyncGenerator<OldItem[]> {
     if (!this.names.areReversible) return
     const prefix = this.names.affixes?.prefix ?? ''
-    for await (const names of pagesOf(this.binding.runtime, prefix, undefined, KEYS_PER_SCAN)) {
+    for await (const names of pagesOf(this.storage, prefix, undefined, KEYS_PER_SCAN)) {
       yield (await Promise.all(names.map((name) => this.#itemsAt(name)))).flat()
     }
   }
@@ -101,16 +117,15 @@ export class OldKeys {
     const key = this.names.keyOf(name)
     const item = key === undefined ? undefined : this.#itemOf(key)
     if (!item) return []
-    const bytes = await this.binding.runtime.link.read(name)
+    const bytes = await this.storage.link.read(name)
     if (bytes === undefined) throw new StoreError('The store failed during a walk over the old keys.')
     const value = bytes ? this.decode(bytes).value : undefined
     return bytes && value !== undefined && value !== UNFIT ? [{ item, name, bytes }] : []
   }
 
   #itemOf(key: Key): Item | undefined {
-    const { runtime, version } = this.binding
     try {
-      return { key, storeKey: runtime.keyspace.items(version.contract) + keyText(key) }
+      return { key, storeKey: this.storage.keyspace.items(this.adopt.version.contract) + keyText(key) }
     } catch {
       // No call could name a key that is past the limits.
       return undefined

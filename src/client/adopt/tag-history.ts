@@ -1,15 +1,18 @@
-import type { Runtime } from '../runtime.js'
-import { type Fence, TALLY_TTL_MS, type Tags } from '../tags.js'
+import type { Storage } from '../entries/stored.js'
+import { type Checkpoint, TALLY_TTL_MS, type TagTokens } from '../tags/tokens.js'
 
 /**
- * A fence from before every invalidation, for old entries, whose age is unknown. The tally is the only
- * record of those, so a control key pins its epoch, and a tally that was lost since gives no fence.
+ * A checkpoint from before every invalidation, for old entries, whose age is unknown. The tally is the only
+ * record of those, so a control key pins its epoch, and a tally that was lost since gives no checkpoint.
  * Asking keeps both alive.
  */
-export async function earliestFence({ link, keyspace }: Runtime, tags: Tags): Promise<Fence | undefined> {
-  const fence = await tags.fence()
-  if (!fence) return undefined
-  const bytes = Buffer.from(`${fence.epoch}:`)
+export async function earliestCheckpoint(
+  { link, keyspace }: Pick<Storage, 'link' | 'keyspace'>,
+  tokens: TagTokens,
+): Promise<Checkpoint | undefined> {
+  const now = await tokens.checkpoint()
+  if (!now) return undefined
+  const bytes = Buffer.from(`${now.epoch}:`)
   const pinned = await link.tryWrite({
     key: keyspace.tagEpoch,
     when: 'always',
@@ -17,5 +20,6 @@ export async function earliestFence({ link, keyspace }: Runtime, tags: Tags): Pr
     bytes,
     ttl: TALLY_TTL_MS,
   })
-  return pinned?.current?.subarray(0, bytes.length).equals(bytes) ? { ...fence, count: 0 } : undefined
+  const isFirstTally = pinned?.current?.subarray(0, bytes.length).equals(bytes)
+  return isFirstTally ? { ...now, count: /* @fence adopt-tag-history */ 0 } : undefined
 }

@@ -1,7 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { FORMATS, type Format, type FormatName } from '../../client/adopt/formats.js'
-import { readOld, UNFIT } from '../../client/adopt/revive.js'
+import { FORMATS, type Format, type FormatName, readOld, UNFIT } from '../../client/inspect.js'
 import { contract } from '../../contract/contract.js'
 import { InputError } from '../../gate/finding.js'
 import type { Place } from '../../registry/registry.js'

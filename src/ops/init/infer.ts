@@ -1,4 +1,4 @@
-import { isBufferJson, isIsoTime } from '../../client/adopt/revive.js'
+import { isBufferJson, isIsoTime } from '../../client/inspect.js'
 import { ANY } from '../../shape/graph.js'
 import type { Field, Shape } from '../../shape/shape.js'
 import { kindOfValue } from '../../shape/values.js'

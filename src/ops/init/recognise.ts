@@ -1,5 +1,5 @@
 import { isPlainObject } from '../../base/objects.js'
-import type { FormatName } from '../../client/adopt/formats.js'
+import type { FormatName } from '../../client/inspect.js'
 
 /** The format that most samples are in; `undefined` if none is JSON. */
 export function recognise(samples: readonly Buffer[]): FormatName | undefined {

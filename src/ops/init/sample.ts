@@ -1,5 +1,5 @@
-import { TAG_MARK } from '../../client/adopt/bentocache-tags.js'
-import type { Affixes } from '../../client/adopt/names.js'
+import type { Affixes } from '../../client/inspect.js'
+import { TAG_MARK } from '../../client/inspect.js'
 import { MAGIC } from '../../entry/format.js'
 import { InputError } from '../../gate/finding.js'
 import type { Place } from '../../registry/registry.js'

@@ -1,5 +1,4 @@
-import type { FormatName } from '../../client/adopt/formats.js'
-import type { Affixes } from '../../client/adopt/names.js'
+import type { Affixes, FormatName } from '../../client/inspect.js'
 import { pascalCase, quote } from '../../gate/scaffold/syntax.js'
 import { zodFrom } from '../../gate/scaffold/zod.js'
 import type { Shape } from '../../shape/shape.js'

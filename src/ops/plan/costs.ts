@@ -1,4 +1,4 @@
-import { entriesPerCall } from '../../client/batch-limits.js'
+import { entriesPerCall } from '../../client/inspect.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Shape } from '../../shape/shape.js'
 import { REFILL_SHARE } from '../../store/memory/budget.js'

@@ -1,4 +1,4 @@
-import { canFill } from '../../client/hydrate-task.js'
+import { canFill } from '../../client/inspect.js'
 import { isWithin, sitesOf } from '../../contract/paths.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Entry } from '../../entry/format.js'

@@ -1,5 +1,5 @@
 import { toCount } from '../../base/options.js'
-import { usableSlots } from '../../client/batch-limits.js'
+import { usableSlots } from '../../client/inspect.js'
 import { toLimits } from '../../origin/limits.js'
 import type { Fleet } from '../../registry/fleet.js'
 import { type Place, survey } from '../../registry/registry.js'

@@ -1,5 +1,5 @@
-import type { OldKeys } from '../../client/adopt/old-keys.js'
-import { UNFIT } from '../../client/adopt/revive.js'
+import type { OldKeys } from '../../client/inspect.js'
+import { UNFIT } from '../../client/inspect.js'
 import type { Version } from '../../contract/version.js'
 import type { Entry } from '../../entry/format.js'
 import { keyText } from '../../entry/keys.js'

@@ -1,4 +1,4 @@
-import { Unpacker } from '../../client/unpacker.js'
+import { Unpacker } from '../../client/inspect.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Entry } from '../../entry/format.js'
 import { keyFrom } from '../../entry/keys.js'

@@ -1,5 +1,5 @@
-import { KEYS_PER_RELOAD } from '../../client/load-tasks.js'
-import type { Parts } from '../../client/parts.js'
+import type { Inspection } from '../../client/inspect.js'
+import { KEYS_PER_RELOAD } from '../../client/inspect.js'
 import type { HydratedField, Version } from '../../contract/version.js'
 import type { Codec } from '../../entry/codecs.js'
 import type { Entry } from '../../entry/format.js'
@@ -31,17 +31,24 @@ export interface Wiring {
   isTagged(entry: Entry, served: Served, key: Key): boolean
 }
 
-export function wiringOf({ binding: { version, settings, runtime }, tags, adopter }: Parts): Wiring {
-  const load = { origin: version.contract, batchSize: settings.loadMany ? KEYS_PER_RELOAD : 1 }
+export function wiringOf({
+  version,
+  loader,
+  hydrators,
+  codecs,
+  oldKeys,
+  limitsOf,
+  isTagged,
+}: Inspection): Wiring {
   return {
     version,
-    load: settings.canLoad ? load : undefined,
-    codecs: settings.codecs,
-    oldLayout: (adopter && layoutOfCache(adopter.oldKeys)) ?? null,
+    load: loader && { origin: version.contract, batchSize: loader === 'loadMany' ? KEYS_PER_RELOAD : 1 },
+    codecs,
+    oldLayout: (oldKeys && layoutOfCache(oldKeys)) ?? null,
     assumptions: [],
-    hydratorOf: (field) => settings.hydrators.get(field),
-    limitsOf: (origin) => runtime.limitsOf(origin),
-    isTagged: (entry, served, key) => tags.cover(entry, served, { key, storeKey: '' }),
+    hydratorOf: (field) => hydrators.get(field),
+    limitsOf,
+    isTagged,
   }
 }
 

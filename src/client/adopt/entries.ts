@@ -1,0 +1,94 @@
+import { OptionError } from '../../base/errors.js'
+import type { Seen } from '../../store/link.js'
+import { BYPASS, type Entries, type Found, type Item } from '../entries/entries.js'
+import type { Storage } from '../entries/stored.js'
+import type { Adopter } from './adopter.js'
+import type { Mirror } from './mirror.js'
+import type { OldKeys } from './old-keys.js'
+
+export interface AdoptParts extends Pick<Storage, 'keyspace' | 'unconfirmed'> {
+  readonly oldKeys: OldKeys
+  readonly adopter: Adopter
+  readonly mirror: Mirror
+}
+
+/** An adoption that other writes keep overtaking gives way to a load. */
+const MAX_ADOPTIONS = 4
+
+/** Entries that are shared with code from before stillwarm: reads heed its keys, and every change reaches them. */
+export function withAdoption(
+  inner: Entries,
+  { oldKeys, adopter, mirror, keyspace, unconfirmed }: AdoptParts,
+): Entries {
+  const { contract } = oldKeys.adopt.version
+  const fetched = new WeakMap<Item, Promise<Seen>>()
+
+  async function open(item: Item, seen: Seen, adoptions = 0): Promise<Found> {
+    const early = fetched.get(item)
+    fetched.delete(item)
+    const found = await inner.open(item, seen)
+    if (found.type !== 'entry' && found.type !== 'missing') return found
+    const [counts, old] =
+      found.type === 'entry'
+        ? await oldKeys.check(found, item, early)
+        : [false, await (early ?? oldKeys.read(item))]
+    if (counts !== false) return counts ? found : BYPASS
+    const adopted = old && adoptions < MAX_ADOPTIONS && (await adopter.adopt(item, old, found.bytes))
+    return adopted ? open(item, adopted.seen, adoptions + 1) : { type: 'missing', bytes: found.bytes }
+  }
+
+  async function remove(item: Item): Promise<void> {
+    const name = oldKeys.names.of(item.key)
+    // Ours first: a load in flight could otherwise mirror and commit between the other two removals.
+    await inner.remove(item)
+    await oldKeys.remove(name)
+    // And ours last: a read may have adopted the old key meanwhile, and instances without `adopt` would serve that.
+    await inner.remove(item)
+  }
+
+  /** In the order of `remove`, for the same reasons. */
+  async function clear(): Promise<void> {
+    if (!oldKeys.names.areReversible) {
+      throw new OptionError(
+        `${contract}: \`clear\` cannot find the old keys, since adopt.key does more than wrap a key. Add adopt.keyOf.`,
+      )
+    }
+    try {
+      await inner.clear()
+      for await (const page of oldKeys.pages())
+        await Promise.all(page.map(({ name }) => oldKeys.remove(name)))
+      await inner.clear()
+    } catch (error) {
+      unconfirmed.addAll(keyspace.items(contract))
+      throw error
+    }
+  }
+
+  return {
+    ...inner,
+    isInvalidatedInKey: false,
+    fetch(item) {
+      // Not awaited, so that both keys go to the store in one batch.
+      fetched.set(item, oldKeys.read(item))
+      return inner.fetch(item)
+    },
+    open: (item, seen) => open(item, seen),
+    draft(item, form, options) {
+      // Throws for a name that cannot be used, before anything has been written.
+      oldKeys.names.of(item.key)
+      return inner.draft(item, form, options)
+    },
+    async begin(item, upcoming) {
+      const [commit, before] = await Promise.all([inner.begin(item, upcoming), oldKeys.tryRead(item)])
+      return { ...commit, replace: (replacement, held) => mirror.replace(commit, replacement, held, before) }
+    },
+    remove,
+    // Old code has to see it, and not every format can say "stale".
+    expire: remove,
+    clear,
+    distrust(item) {
+      inner.distrust(item)
+      unconfirmed.add(oldKeys.names.of(item.key))
+    },
+  }
+}

@@ -1,0 +1,47 @@
+import type { Entries } from '../entries/entries.js'
+import type { Settings } from '../settings.js'
+import { Adopter, type AdopterParts } from './adopter.js'
+import { tagInvalidations } from './bentocache-tags.js'
+import { withAdoption } from './entries.js'
+import { Mirror } from './mirror.js'
+import { OldKeys } from './old-keys.js'
+import type { AdoptSettings } from './options.js'
+import { earliestCheckpoint } from './tag-history.js'
+
+export interface Adoption {
+  readonly entries: Entries
+  readonly oldKeys: OldKeys
+  /** Adopts every old entry whose key can be told from its name, and calls `afterPage` now and then. */
+  adoptAll(afterPage: () => Promise<void>): Promise<void>
+}
+
+interface Parts extends Pick<AdopterParts, 'expiry' | 'tagsFor'> {
+  readonly host: AdopterParts['host'] & { readonly onHeartbeat: Map<string, () => void> }
+  readonly settings: Settings
+}
+
+/** Puts together what `adopt` adds to a cache. */
+export function adoption(inner: Entries, adopt: AdoptSettings, parts: Parts): Adoption {
+  const { host, settings, tagsFor } = parts
+  const { link, keyspace, unconfirmed, tokens } = host
+  const oldKeys = new OldKeys(host, adopt)
+  const adopter = new Adopter({ ...parts, entries: inner, oldKeys })
+  const mirror = new Mirror(host, settings, oldKeys)
+  const entries = withAdoption(inner, { oldKeys, adopter, mirror, keyspace, unconfirmed })
+
+  const prefix = oldKeys.names.affixes?.prefix
+  if (tagsFor) host.onHeartbeat.set('tally', () => void earliestCheckpoint(host, tokens))
+  if (tagsFor && adopt.format.name === 'bentocache' && prefix) {
+    tokens.followers.set(prefix, (tags) =>
+      Promise.all(tagInvalidations(prefix, tags, Math.floor(link.store.now())).map((it) => link.write(it))),
+    )
+  }
+
+  async function adoptAll(afterPage: () => Promise<void>): Promise<void> {
+    for await (const page of oldKeys.pages()) {
+      await Promise.all(page.map(async ({ item }) => entries.open(item, await entries.fetch(item))))
+      await afterPage()
+    }
+  }
+  return { entries, oldKeys, adoptAll }
+}

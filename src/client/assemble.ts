@@ -1,0 +1,199 @@
+import { OptionError } from '../base/errors.js'
+import { checkFunction } from '../base/options.js'
+import type { Definition } from '../contract/contract.js'
+import { LoadLimit } from '../origin/load-limit.js'
+import type { AdoptUse, OriginUse } from '../registry/fleet.js'
+import { type Adoption, adoption } from './adopt/index.js'
+import { useOf } from './adopt/names.js'
+import { toAdopt } from './adopt/options.js'
+import { Compressor } from './entries/compressor.js'
+import { drafter } from './entries/drafts.js'
+import type { Entries, Item } from './entries/entries.js'
+import { Expiry } from './entries/expiry.js'
+import { shapeKeeper } from './entries/shapes.js'
+import { storedEntries } from './entries/stored.js'
+import { Unpacker } from './entries/unpacker.js'
+import { OriginCalls } from './load/call.js'
+import { Flights } from './load/flights.js'
+import { Loader, MAX_KEYS_PER_LOAD } from './load/loader.js'
+import { LocalTier } from './local/local-tier.js'
+import { toLocal } from './local/options.js'
+import type { BackfillParts } from './migrate/backfill.js'
+import { BackfillOrders } from './migrate/backfill-orders.js'
+import type { Task } from './migrate/job.js'
+import { Migrator } from './migrate/migrator.js'
+import { refreshTask } from './migrate/reload.js'
+import { Worker } from './migrate/worker.js'
+import { type Get, getter } from './read/get.js'
+import { Incomplete } from './read/incomplete.js'
+import { Misses } from './read/miss.js'
+import { newRequest } from './read/request.js'
+import { Stale } from './read/stale.js'
+import type { Runtime } from './runtime.js'
+import { type Settings, toSettings } from './settings.js'
+import type { CacheStats } from './stats.js'
+import { tagger, withTags } from './tags/entries.js'
+import { type Edit, updater } from './write/update.js'
+import { Writer } from './write/writer.js'
+
+/** One cache, put together. */
+export interface Parts {
+  readonly settings: Settings
+  readonly stats: CacheStats
+  readonly entries: Entries
+  readonly loader: Pick<Loader, 'loadsBegun'>
+  readonly get: Get
+  readonly local: LocalTier | undefined
+  readonly writer: Writer
+  readonly update: (item: Item, edit: Edit) => Promise<unknown>
+  readonly backfill: BackfillParts
+  readonly adoption: Adoption | undefined
+  /** What heartbeats say of it. */
+  readonly longestLife: number
+  readonly origins: readonly OriginUse[]
+  readonly adoptUse: AdoptUse | undefined
+}
+
+/** Checks a cache's options, and wires its parts from the store up. This is the one place that knows them all. */
+export function assemble(runtime: Runtime, contract: Definition, given: unknown): Parts {
+  const { name } = contract
+  const settings = toSettings(contract, given, ['tags', 'local', 'adopt'], (origin) =>
+    runtime.limitsOf(origin),
+  )
+  const options = given as { tags?: () => unknown; local?: unknown; adopt?: unknown }
+  checkFunction(`${name}: tags`, options.tags)
+  const tagsFor = tagger(name, options.tags)
+  const localSettings = options.local === undefined ? undefined : toLocal(name, options.local)
+  const adopt = options.adopt === undefined ? undefined : toAdopt(contract, options.adopt)
+  if (localSettings && adopt) {
+    throw new OptionError(
+      `${name}: local cannot be used with adopt, since old code's writes would not reach it. Add local once adopt is gone.`,
+    )
+  }
+  const hydrating = [...settings.hydrators.values()].map(({ origin }) => origin)
+  for (const origin of hydrating) runtime.checkOriginName(origin)
+
+  const { link, keyspace, leases, unconfirmed, tokens, waits, clock, random, events, storeTimeout } = runtime
+  const { version, maxLoads, timeout } = settings
+  const { store } = link
+  const stats = runtime.statsOf(name)
+
+  // The entries, and what wraps them.
+  const expiry = new Expiry(settings, store, random)
+  const { longestLife } = expiry
+  const unpacker = new Unpacker(version, runtime.attachments, settings.codecs)
+  const onError = events.emit.bind(events, 'error')
+  const compressor = settings.compress ? new Compressor(runtime, settings) : undefined
+  const stored = storedEntries(runtime, {
+    contract: name,
+    draft: drafter(settings, expiry, onError),
+    unpacker,
+    compressor,
+    onError,
+  })
+  const adopting = adopt && adoption(stored, adopt, { host: runtime, settings, expiry, tagsFor })
+  const entries = withTags(adopting?.entries ?? stored, { version, tokens, tagsFor, store, longestLife })
+
+  // Calling origins.
+  const limit = new LoadLimit({ contract: name, maxLoads, timeout, clock, link, busy: runtime.busyLimits })
+  const calls = new OriginCalls(runtime, settings, limit, stats)
+  const loader = new Loader(settings, calls, entries, runtime)
+  const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
+  const flights = new Flights({ entries, leases, loader, limit, batchSize, clock, storeTimeout })
+  const workerParts = {
+    contract: name,
+    keyspace,
+    leases,
+    unconfirmed,
+    unpacker,
+    limit,
+    waits,
+    stats,
+    host: runtime,
+  }
+  const workerFor = (task: Task): Worker => new Worker(workerParts, task)
+  const originOf = runtime.origin.bind(runtime)
+  const migrator = new Migrator({ settings, entries, calls, loader, random, originOf, workerFor })
+
+  // Reading.
+  const misses = new Misses({
+    settings,
+    entries,
+    leases,
+    loader,
+    flights,
+    waits,
+    wantsEntries: Boolean(localSettings),
+  })
+  const incomplete = new Incomplete({ version, store, expiry, migrator, misses })
+  const refreshes = workerFor(refreshTask({ settings, entries, loader }))
+  const stale = new Stale({ settings, entries, refreshes, incomplete, clock, events })
+  const fetch: Entries['fetch'] = (item) =>
+    runtime.writes.beforeRead(item.storeKey, clock, storeTimeout)?.then(() => entries.fetch(item)) ??
+    entries.fetch(item)
+  const get = getter({
+    version,
+    entries: { ...entries, fetch },
+    expiry,
+    events,
+    migrator,
+    misses,
+    stale,
+    incomplete,
+  })
+  const local = localSettings && new LocalTier({ version, keyspace, store, expiry }, localSettings, get)
+  if (local) runtime.changes.add(local)
+
+  // Writing.
+  const writer = new Writer(runtime, version, entries)
+  const read = (item: Item): ReturnType<Get> => get(newRequest(item, 'update', loader.loadsBegun))
+  const update = updater({ settings, entries, expiry, leases, link, clock, random, read })
+
+  // Work for each heartbeat.
+  const { onClose, onHeartbeat } = runtime
+  const prepare = adopting?.adoptAll
+  const backfill = {
+    settings,
+    link,
+    keyspace,
+    leases,
+    unconfirmed,
+    entries,
+    expiry,
+    migrator,
+    clock,
+    events,
+    onClose,
+    prepare,
+  }
+  if (migrator.workers.length > 0) {
+    const orders = new BackfillOrders(backfill, runtime)
+    onHeartbeat.set(`orders for ${version.label}`, () => orders.check())
+  }
+  if (typeof settings.codec === 'string') {
+    // The adopted version's shape is kept too, since `status` tells old entries from other data by it.
+    const keepShapes = shapeKeeper(runtime.attachments, [
+      ...contract.versions.slice(1),
+      ...(adopt ? [adopt.version] : []),
+    ])
+    onHeartbeat.set(`shapes of ${version.label}`, () => keepShapes(store.now() + longestLife))
+    keepShapes(store.now() + longestLife)
+  }
+
+  const origins = [...new Set(settings.canLoad ? [name, ...hydrating] : hydrating)]
+  return {
+    settings,
+    stats,
+    entries,
+    loader,
+    get: local?.get ?? get,
+    local,
+    writer,
+    update,
+    backfill,
+    adoption: adopting,
+    longestLife,
+    origins: origins.map((origin) => ({ name: origin, ...runtime.limitsOf(origin) })),
+    adoptUse: adopt && useOf(adopt),
+  }
+}

@@ -1,0 +1,52 @@
+import { runIn } from '../../base/clock.js'
+import type { Store, Subscriber } from '../../store/store.js'
+
+/** Tells a client's local tiers which keys changed, here or elsewhere. It subscribes only if there is one. */
+export class Changes implements Subscriber {
+  /** Held weakly, so that a cache which its program has let go is freed, tier and all. */
+  readonly #subscribers = new Set<WeakRef<Subscriber>>()
+  readonly #freed = new FinalizationRegistry<WeakRef<Subscriber>>((ref) => this.#subscribers.delete(ref))
+  #isUp = false
+  #unsubscribe: (() => void) | undefined
+  #onFirstUp: (() => void) | undefined
+  /** Resolves once messages first arrive; `undefined` while nobody listens. */
+  subscribed: Promise<void> | undefined
+
+  constructor(
+    private readonly store: Store,
+    private readonly channel: string,
+  ) {}
+
+  add(subscriber: Subscriber): void {
+    const ref = new WeakRef(subscriber)
+    this.#subscribers.add(ref)
+    this.#freed.register(subscriber, ref)
+    if (this.#isUp) subscriber.up()
+    this.subscribed ??= new Promise((resolve) => {
+      this.#onFirstUp = resolve
+      this.#unsubscribe = runIn(undefined, () => this.store.subscribe(this.channel, this))
+    })
+  }
+
+  message(key: string): void {
+    for (const ref of this.#subscribers) ref.deref()?.message(key)
+  }
+
+  up(): void {
+    this.#isUp = true
+    for (const ref of this.#subscribers) ref.deref()?.up()
+    this.#onFirstUp?.()
+  }
+
+  down(): void {
+    this.#isUp = false
+    // @fence tier-dropped
+    for (const ref of this.#subscribers) ref.deref()?.down()
+  }
+
+  close(): void {
+    this.#unsubscribe?.()
+    this.down()
+    this.#subscribers.clear()
+  }
+}

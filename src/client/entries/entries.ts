@@ -1,0 +1,107 @@
+import type { Soon } from '../../base/soon.js'
+import type { Versioned } from '../../contract/migrate.js'
+import type { Entry, Layer } from '../../entry/format.js'
+import type { Key } from '../../entry/keys.js'
+import type { Served } from '../../entry/resolve.js'
+import type { LayerDraft } from '../../entry/serialize.js'
+import type { Seen } from '../../store/link.js'
+import type { Lease } from './leases.js'
+
+export interface Item {
+  readonly key: Key
+  readonly storeKey: string
+}
+
+/** What an item's key holds, as far as a read can use it. */
+export type Found =
+  | Entry
+  | { readonly type: 'lease'; readonly bytes: Buffer }
+  /** Nothing, or bytes that do not count. A load replaces them only if they are still there. */
+  | { readonly type: 'missing'; readonly bytes: Buffer | null }
+  /** The store did not say, or holds something that must be left alone. A load is served and not stored. */
+  | typeof BYPASS
+
+export const BYPASS = { type: 'bypass' } as const
+
+/** All of an entry that can be worked out without the store. */
+export interface Draft {
+  readonly item: Item
+  readonly form: Versioned
+  readonly layers: readonly LayerDraft[]
+  readonly freshFor: number
+  readonly keepFor: number
+  readonly loadTime: number
+}
+
+export interface DraftOptions {
+  readonly ttl?: number | undefined
+  readonly loadTime?: number
+  readonly fromView?: boolean
+}
+
+/** A draft on its way into the store. */
+export interface Replacement extends Draft {
+  /** A `reload` replaces an entry that is fresh, but that this cache cannot serve or add to. */
+  readonly cause: 'load' | 'refresh' | 'reload' | 'set' | 'update'
+  readonly ticket: number | 'load'
+  /** For an entry that became stale before it was written. Default: now. */
+  readonly writtenAt?: number
+  /** For an update: the layer whose value was edited. */
+  readonly base?: Layer | undefined
+}
+
+/** What a commit expects the key to hold still. */
+export type Held = Entry | Lease | { readonly type: 'other'; readonly bytes: Buffer }
+
+/** The entry that was stored; or else what the key holds, if the store said. */
+export type Replaced = { readonly stored: Buffer } | { readonly stored?: undefined; readonly current: Seen }
+
+/** The second half of a write. It applies only if nothing has invalidated the item since `Entries.begin`. */
+export interface Commit {
+  /** Swaps what is held for a new entry. Rejects if the store fails. */
+  replace(replacement: Replacement, held: Held): Promise<Replaced>
+  /** Appends a value at this cache's version, followed by `more`. See `Entries.append`. */
+  appendValue(to: Appending, form: Versioned, more?: readonly LayerDraft[]): Promise<boolean>
+}
+
+export interface Appending {
+  readonly item: Item
+  readonly entry: Entry
+  /** False for an entry to which a reader may have added layers that were never stored. */
+  readonly isExact: boolean
+}
+
+/** The value that a `set` is going to store. Its draft is a promise only if the schema is asynchronous. */
+export interface Upcoming {
+  readonly supplied: unknown
+  readonly draft: Soon<Draft>
+}
+
+/**
+ * One cache's entries in the store: the only way that reads, writes and jobs reach them. `stored.ts` is the
+ * plain form. Tags and adoption each wrap it, since they let an entry be invalidated from outside its key.
+ */
+export interface Entries {
+  /** Whether every invalidation of an item changes the item's own key, and so voids a lease there. */
+  readonly isInvalidatedInKey: boolean
+  fetch(item: Item): Promise<Seen>
+  /** Says what the bytes of an item's key are worth. An entry that it gives is current, and ready to decode. */
+  open(item: Item, seen: Seen): Soon<Found>
+  /** Whether every invalidation that this cache knows for the value would have reached the entry. */
+  covers(item: Item, entry: Entry, served: Served): boolean
+  /** Runs the user's callbacks, and throws what they throw. Throws a `LimitError` for a value that is too large. */
+  draft(item: Item, form: Versioned, options?: DraftOptions): Draft
+  /** Call it, and await it, before the value is read from its origin. It never rejects. */
+  begin(item: Item, upcoming?: Upcoming): Soon<Commit>
+  /**
+   * Adds layers to an entry, keeping its write id and its expiry. Nothing is added if the entry has a layer
+   * like the first, or has been replaced. Gives false if it is still there and could not take them.
+   */
+  append(to: Appending, layers: readonly LayerDraft[]): Promise<boolean>
+  /** These three reject if the store fails. */
+  remove(item: Item): Promise<unknown>
+  expire(item: Item): Promise<unknown>
+  clear(): Promise<void>
+  /** Notes that a write of the item failed, so that it is removed before this process trusts it again. */
+  distrust(item: Item): void
+}

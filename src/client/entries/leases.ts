@@ -1,0 +1,181 @@
+import { type Clock, sleep } from '../../base/clock.js'
+import { idOf, isSameWrite, LOAD_LEASE_HEAD, stampOf, VACANT, WRITE_LEASE_HEAD } from '../../entry/format.js'
+import { unchanged } from '../../store/condition.js'
+import type { Seen, StoreLink } from '../../store/link.js'
+import type { Condition, Write, WriteResult } from '../../store/store.js'
+import type { UnconfirmedWrites } from './unconfirmed.js'
+
+/**
+ * - `load`: in an item's key. A `set` replaces it, and a read that cannot load does not wait for it.
+ * - `write`: in an item's key. A `set` shares it, and every read waits for it.
+ * - `lock`: in a control key. It only saves duplicate work, so losing one does no harm.
+ */
+export type LeaseKind = 'load' | 'write' | 'lock'
+
+/** A lease that this process renews, until it is released or a commit has replaced it. */
+export interface Lease {
+  readonly type: 'lease'
+  readonly kind: LeaseKind
+  readonly key: string
+  readonly bytes: Buffer
+  /** Another write minted it, and it is that write's to release. */
+  readonly isShared: boolean
+}
+
+/** The lease; or else what the key holds, if the store said. */
+export type Taken = Lease | { readonly type: 'refused'; readonly current: Seen }
+
+export interface Outlasted {
+  readonly seen: Seen
+  /** The key still holds the lease, but its holder has stopped renewing it. */
+  readonly isOverdue: boolean
+}
+
+/**
+ * A lease's key outlives its term by this long. Others may take over a lease that is overdue, but if nobody
+ * does, a holder that merely stalled can still commit.
+ */
+const GRACE_MS = 15_000
+const SHORTEST_TERM_MS = 2000
+const FIRST_POLL_MS = 2
+const SLOWEST_POLL_MS = 50
+
+/** True while the key holds this lease, or this entry with any layers that were appended since. */
+export function sameWrite(bytes: Buffer): { readonly startsWith: Buffer } {
+  return { startsWith: stampOf(bytes) }
+}
+
+/** True while the key holds what a write has claimed. */
+export function conditionOn(held: { readonly type: string; readonly bytes: Buffer }): Condition {
+  return held.type === 'other' ? unchanged(held.bytes) : sameWrite(held.bytes)
+}
+
+/** Takes, renews, releases and waits for a client's leases and locks. */
+export class Leases {
+  /** How long a holder that has died holds others up. */
+  readonly term: number
+  /** How long the store keeps a lease that is not renewed. */
+  readonly life: number
+  /** Says of each whether it was there at the last tick. Most are gone within one, and are never renewed. */
+  readonly #held = new Map<Lease, boolean>()
+  readonly #polls = new Map<string, Promise<Outlasted>>()
+  #isTicking = false
+
+  constructor(
+    private readonly link: StoreLink,
+    private readonly unconfirmed: Pick<UnconfirmedWrites, 'read'>,
+    private readonly clock: Clock,
+    storeTimeout: number,
+  ) {
+    this.term = Math.max(SHORTEST_TERM_MS, 4 * storeTimeout)
+    this.life = this.term + GRACE_MS
+  }
+
+  /** The store mints the token, so a client that resends the command cannot bring an old lease back. */
+  async take(key: string, kind: LeaseKind, when: Condition = 'absent'): Promise<Taken> {
+    return this.#taken(key, kind, await this.link.tryWrite(this.#minting(key, kind, when)))
+  }
+
+  /** Like `take`, for a write, whose caller must hear why the store failed. */
+  async takeOrThrow(key: string, kind: LeaseKind, when: Condition): Promise<Taken> {
+    return this.#taken(key, kind, await this.link.write(this.#minting(key, kind, when)))
+  }
+
+  /** Like `take` for each, under one promise. */
+  async takeLocks(keys: readonly string[]): Promise<Taken[]> {
+    const results = await this.link.tryWriteAll(keys.map((key) => this.#minting(key, 'lock', 'absent')))
+    return keys.map((key, at) => this.#taken(key, 'lock', results[at]))
+  }
+
+  /** Helps to keep another write's lease alive. Whichever write commits first replaces it. */
+  share(key: string, bytes: Buffer): Lease {
+    return this.#hold({ type: 'lease', kind: 'write', key, bytes, isShared: true })
+  }
+
+  /** Notes that the key no longer holds a lease, which leaves `release` nothing to do. */
+  forget(lease: Lease): void {
+    this.#held.delete(lease)
+  }
+
+  /** Call it for every lease, however its work ends. It never rejects. */
+  release(lease: Lease): Promise<unknown> | undefined {
+    if (!this.#held.delete(lease) || lease.isShared) return undefined
+    const { key, kind, bytes } = lease
+    return this.link.tryWrite(
+      kind === 'write' ? this.vacating(key, bytes) : { key, when: sameWrite(bytes), action: 'remove' },
+    )
+  }
+
+  /** Empties a key without removing it. A `set` that is under way takes a missing key for a delete, and gives up. */
+  vacating(key: string, bytes: Buffer): Write {
+    return { key, when: sameWrite(bytes), action: 'put', bytes: VACANT, ttl: this.life }
+  }
+
+  /** Waits until the key no longer holds this lease, the lease is overdue, or `patience` has run out. */
+  outlast(key: string, lease: Buffer, patience: number): Promise<Outlasted> {
+    // Sharing a poll is safe: the caller has just seen this lease, so whatever follows it is newer than the caller.
+    const id = `${idOf(lease)}:${patience}:${key}`
+    const poll = this.#polls.get(id) ?? this.#poll(key, lease, patience).finally(() => this.#polls.delete(id))
+    this.#polls.set(id, poll)
+    return poll
+  }
+
+  async #poll(key: string, lease: Buffer, patience: number): Promise<Outlasted> {
+    const giveUpAt = this.clock.now() + patience
+    let untilDue = SLOWEST_POLL_MS
+    for (let pause = FIRST_POLL_MS; ; pause = Math.min(pause * 1.5, SLOWEST_POLL_MS)) {
+      const pausedAt = this.clock.now()
+      await sleep(this.clock, Math.round(pause))
+      const seen = await this.unconfirmed.read(key)
+      const now = this.clock.now()
+      if (!isSameWrite(seen, lease) || now >= giveUpAt) return { seen, isOverdue: false }
+      untilDue -= Math.max(pause, now - pausedAt)
+      if (untilDue > 0) continue
+      const { life = 0 } =
+        (await this.link.tryWrite({ key, when: unchanged(lease), action: 'inspect' })) ?? {}
+      // A lock, and a lease of release 0.1.0, have no grace. They are left to lapse, which takes one term at most.
+      untilDue = life > this.term ? life - GRACE_MS : this.term
+      if (/* @fence overdue-takeover */ untilDue <= 0) return { seen, isOverdue: true }
+    }
+  }
+
+  #minting(key: string, kind: LeaseKind, when: Condition): Write {
+    const bytes = kind === 'write' ? WRITE_LEASE_HEAD : LOAD_LEASE_HEAD
+    return { key, when, action: 'mint', bytes, ttl: this.#ttlOf(kind) }
+  }
+
+  #ttlOf(kind: LeaseKind): number {
+    return kind === 'lock' ? this.term : /* @fence lease-grace */ this.life
+  }
+
+  #taken(key: string, kind: LeaseKind, result: WriteResult | undefined): Taken {
+    if (!result?.applied || !result.current) return { type: 'refused', current: result?.current }
+    return this.#hold({ type: 'lease', kind, key, bytes: result.current, isShared: false })
+  }
+
+  #hold(lease: Lease): Lease {
+    this.#held.set(lease, false)
+    if (!this.#isTicking) this.#tickLater()
+    return lease
+  }
+
+  #tickLater(): void {
+    this.#isTicking = this.#held.size > 0
+    if (this.#isTicking) this.clock.after(this.term / 5, () => this.#tick(), true)
+  }
+
+  #tick(): void {
+    for (const [lease, isOld] of this.#held) {
+      if (/* @fence renewal */ isOld) this.#renew(lease)
+      else this.#held.set(lease, true)
+    }
+    this.#tickLater()
+  }
+
+  async #renew(lease: Lease): Promise<void> {
+    const { key, kind, bytes } = lease
+    const when = /* @fence conditional-renewal */ sameWrite(bytes)
+    const result = await this.link.tryWrite({ key, when, action: 'put', bytes, ttl: this.#ttlOf(kind) })
+    if (result && !result.applied) this.forget(lease)
+  }
+}

@@ -1,0 +1,150 @@
+import type { Clock } from '../../base/clock.js'
+import { ContentionError, StoreError } from '../../base/errors.js'
+import { type Entry, endOf, ticketOf, WRITE_LEASE } from '../../entry/format.js'
+import { parseStored } from '../../entry/parse.js'
+import { unchanged } from '../../store/condition.js'
+import type { Seen } from '../../store/link.js'
+import type { Condition } from '../../store/store.js'
+import type { Commit, Draft, Held, Item } from './entries.js'
+import type { Lease } from './leases.js'
+import type { Storage } from './stored.js'
+
+// A `set` takes two trips, and leaves the entry that it replaces in service meanwhile.
+//
+// 1. Claim. It learns what the key holds, and takes a ticket: the time of its call on the store's clock, and
+//    above the ticket of any entry that is there. With no entry there it takes a lease, for a delete to void.
+// 2. Commit. It swaps what it claimed for its entry. The swap is conditional, so a command that arrives late,
+//    or a second time, cannot undo a later write.
+//
+// A commit that is refused has met another write, and what the key now holds says which came later:
+//
+// | The key holds            | So                                                    | The `set`       |
+// |--------------------------|-------------------------------------------------------|-----------------|
+// | nothing                  | a delete came after the claim                         | is done         |
+// | a load, or its lease     | the origin was read after the claim                   | is done         |
+// | a ticket as high         | a later `set` won                                     | is done         |
+// | a lower ticket           | an earlier `set` won, or a refresh or update of one   | commits again   |
+// | a write's lease          | that write has yet to show its ticket                 | waits for it    |
+// | an entry with no ticket  | `expire` or release 0.1.0 wrote it, earlier or later  | removes it      |
+
+export interface SetStorage extends Pick<Storage, 'link' | 'leases' | 'unconfirmed' | 'keyspace'> {
+  readonly clock: Clock
+  readonly storeTimeout: number
+}
+
+/** Each retry follows another writer's success, so only a fleet that does nothing else comes near this. */
+const MAX_TRIES = 100
+
+/** One `set` of one key. Call `claim`, then `commit` if the value is still wanted, and always `release`. */
+export class PendingSet {
+  ticket = 0
+  #held!: Held
+  #lease: Lease | undefined
+  /** When the store would drop what is held, by itself. */
+  #expiresAt = 0
+
+  constructor(
+    private readonly storage: SetStorage,
+    private readonly contract: string,
+    private readonly item: Item,
+  ) {}
+
+  /** Rejects if the store fails. */
+  async claim(): Promise<void> {
+    const { link, leases, unconfirmed, clock } = this.storage
+    const key = this.item.storeKey
+    const calledAt = clock.now()
+    const removal = unconfirmed.settle(key)
+    if (removal && !(await removal)) throw this.#unanswered()
+    let when: Condition = 'absent'
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const taken = await leases.takeOrThrow(key, 'write', when)
+      // The store's clock is known best just after a reply, so the time of the call is counted back from then.
+      const calledAtInStore = Math.floor(link.store.now() - Math.max(0, clock.now() - calledAt))
+      this.ticket = Math.max(this.ticket, calledAtInStore, 1)
+      if (taken.type === 'lease') return this.#holdLease(taken)
+      const stored = taken.current && parseStored(taken.current)
+      if (stored?.type === 'lease' && stored.bytes[3] === WRITE_LEASE) {
+        return this.#holdLease(leases.share(key, stored.bytes))
+      }
+      if (stored?.type === 'entry') {
+        this.ticket = Math.max(this.ticket, ticketOf(stored) + 1)
+        if (/* @fence set-keeps-entry */ !this.#isAboutToExpire(stored)) return this.#holdEntry(stored)
+      }
+      when = unchanged(taken.current ?? null)
+    }
+    throw this.#contended()
+  }
+
+  /** Resolves once the draft is stored, or a later write has replaced it. */
+  async commit(commit: Commit, draft: Draft): Promise<void> {
+    const replacement = { ...draft, cause: 'set', ticket: this.ticket } as const
+    for (let tries = 0; tries < MAX_TRIES; tries++) {
+      const result = await commit.replace(replacement, this.#held)
+      if (result.stored || !(await this.#mayRetryOver(result.current))) return
+    }
+    throw this.#contended()
+  }
+
+  release(): Promise<unknown> | undefined {
+    return this.#lease && this.storage.leases.release(this.#lease)
+  }
+
+  /** The table above. It holds what the key now holds, if the commit is to be tried again. */
+  async #mayRetryOver(current: Seen): Promise<boolean> {
+    const { link, leases, keyspace } = this.storage
+    const key = this.item.storeKey
+    if (current === undefined) throw this.#unanswered()
+    if (current === null) {
+      if (link.store.now() < this.#expiresAt) return false
+      throw new ContentionError(
+        `${this.contract}: \`set\` took so long that its key expired meanwhile, which could hide a delete. Nothing was stored.`,
+      )
+    }
+    const stored = parseStored(current)
+    if (stored.type === 'newer-format') return false
+    if (stored.type === 'lease') {
+      if (current[3] !== WRITE_LEASE) return false
+      const { seen, isOverdue } = await leases.outlast(key, current, leases.life)
+      if (!isOverdue && !seen?.equals(current)) return this.#mayRetryOver(seen)
+    }
+    if (stored.type !== 'entry') this.#held = { type: 'other', bytes: current }
+    else if (stored.ticket === undefined) {
+      const when = /* @fence set-removes-unordered */ unchanged(current)
+      const result = await link.write({ key, when, action: 'remove', notify: keyspace.changes })
+      return !result.applied && this.#mayRetryOver(result.current)
+    } else if (/* @fence set-ticket-order */ this.#isLater(stored.ticket)) return false
+    else this.#holdEntry(stored)
+    return true
+  }
+
+  #isLater(ticket: number | 'load'): boolean {
+    return ticket === 'load' || ticket >= this.ticket
+  }
+
+  /** An entry that expires before the commit would pass for a deleted one, so a lease takes its place. */
+  #isAboutToExpire(entry: Entry): boolean {
+    const { link, storeTimeout } = this.storage
+    return endOf(entry) - link.store.now() < Math.min(storeTimeout, (entry.freshFor + entry.keepFor) / 2)
+  }
+
+  #holdEntry(entry: Entry): void {
+    this.#held = entry
+    this.#expiresAt = endOf(entry)
+  }
+
+  #holdLease(lease: Lease): void {
+    const { link, leases } = this.storage
+    this.#held = lease
+    this.#lease = lease
+    this.#expiresAt = link.store.now() + leases.life
+  }
+
+  #unanswered(): StoreError {
+    return new StoreError(`${this.contract}: the store did not take a \`set\`.`)
+  }
+
+  #contended(): ContentionError {
+    return new ContentionError(`${this.contract}: \`set\` lost to other writers ${MAX_TRIES} times.`)
+  }
+}

@@ -1,0 +1,208 @@
+import type { Random } from '../../base/clock.js'
+import { LimitError } from '../../base/errors.js'
+import { isSameWrite, stampOf } from '../../entry/format.js'
+import { keyTypes } from '../../entry/keys.js'
+import { hasLayerLike, valueLayer } from '../../entry/layers.js'
+import { parseStored } from '../../entry/parse.js'
+import { type LayerDraft, serializeEntry, withHeader, withLayers } from '../../entry/serialize.js'
+import { unchanged } from '../../store/condition.js'
+import type { Keyspace } from '../../store/keyspace.js'
+import type { Seen, StoreLink } from '../../store/link.js'
+import { pagesOf } from '../../store/pages.js'
+import type { Write } from '../../store/store.js'
+import type { Changes } from './changes.js'
+import type { Compressor } from './compressor.js'
+import { checkSize, checkSizeBeforeEncoding } from './drafts.js'
+import {
+  type Appending,
+  BYPASS,
+  type Commit,
+  type Entries,
+  type Held,
+  type Item,
+  type Replaced,
+  type Replacement,
+} from './entries.js'
+import { conditionOn, type Leases } from './leases.js'
+import type { UnconfirmedWrites } from './unconfirmed.js'
+import type { Unpacker } from './unpacker.js'
+
+/** A client's way to its store, which all its caches share. */
+export interface Storage {
+  readonly link: StoreLink
+  readonly keyspace: Keyspace
+  readonly leases: Leases
+  readonly unconfirmed: UnconfirmedWrites
+  readonly changes: Changes
+  readonly random: Random
+}
+
+/** How one cache's values become bytes, and back. */
+export interface Encoder {
+  readonly contract: string
+  readonly draft: Entries['draft']
+  readonly unpacker: Unpacker
+  readonly compressor: Compressor | undefined
+  onError(error: LimitError): void
+}
+
+/** Each refusal means that another layer was appended, and an entry has few. */
+const MAX_APPEND_TRIES = 32
+const MAX_EXPIRE_TRIES = 4
+
+/** A cache's entries, each of which depends on nothing but its own key. */
+export function storedEntries(storage: Storage, encoder: Encoder): Entries {
+  const { link, keyspace, leases, unconfirmed, changes, random } = storage
+  const { contract, unpacker, compressor } = encoder
+  const notify = keyspace.changes
+
+  const open: Entries['open'] = (item, seen) => {
+    if (seen === undefined) return BYPASS
+    const stored = seen && parseStored(seen)
+    if (stored?.type === 'entry' && !unconfirmed.distrusts(item.storeKey, stored))
+      return unpacker.open(stored)
+    if (stored?.type === 'lease') return { type: 'lease', bytes: stored.bytes }
+    return stored?.type === 'newer-format' ? BYPASS : { type: 'missing', bytes: seen }
+  }
+
+  async function replace(replacement: Replacement, held: Held): Promise<Replaced> {
+    const { item, cause, freshFor, keepFor, loadTime, ticket } = replacement
+    const layers = compressor
+      ? await compressor.compress(replacement.layers, freshFor + keepFor)
+      : replacement.layers
+    const now = Math.floor(link.store.now())
+    const { writtenAt = now } = replacement
+    const ttl = writtenAt + freshFor + keepFor - now
+    const header = {
+      writtenAt,
+      freshFor,
+      keepFor,
+      loadTime,
+      ticket,
+      expired: false,
+      keyTypes: keyTypes(item.key),
+    }
+    const bytes = serializeEntry(header, layers, random)
+    checkSize(contract, bytes.length)
+
+    const when = /* @fence conditional-commit */ conditionOn(held)
+    // A load replaces nothing that a local tier could hold a valid copy of.
+    const put: Write = {
+      key: item.storeKey,
+      when,
+      action: 'put',
+      bytes,
+      ttl,
+      notify: cause === 'load' ? undefined : notify,
+    }
+    // Only an update does harm if it is taken for refused when it applied, since its function then runs again.
+    const { applied, current } = await /* @fence update-once */ (cause === 'update'
+      ? link.writeOnce(put, keyspace.control('receipt:'), stampOf(bytes).toString('base64url', 4))
+      : link.write(put))
+    if (held.type === 'lease') leases.forget(held)
+    // A client that resends after a lost reply sees its own put refuse the repeat.
+    return applied || isSameWrite(current, bytes) ? { stored: bytes } : { current }
+  }
+
+  async function append(
+    { item, entry: seen, isExact }: Appending,
+    layers: readonly LayerDraft[],
+  ): Promise<boolean> {
+    for (let entry = seen, tries = 0; tries < MAX_APPEND_TRIES; tries++) {
+      if (hasLayerLike(entry, layers[0] as LayerDraft)) return true
+      const bytes = withLayers(entry, layers, link.store.now())
+      if (!fits(() => checkSize(contract, bytes.length))) return false
+      // Layers only accrue under one write id, so the length tells whether any came since. But a layer that a
+      // reader added by itself may be as long as one that another instance stored, and would replace it.
+      const startsWith = /* @fence append-same-write */ isExact ? stampOf(entry.bytes) : entry.bytes
+      const when = { startsWith, length: /* @fence append-same-layers */ entry.bytes.length }
+      const ttl = /* @fence append-keeps-expiry */ 'keep'
+      const result = await link.tryWrite({ key: item.storeKey, when, action: 'put', bytes, ttl })
+      if (!result || result.applied) return result !== undefined
+      if (!isSameWrite(result.current, entry.bytes)) return true
+      const current = parseStored(result.current as Buffer)
+      if (current.type !== 'entry') return false
+      entry = current
+    }
+    return false
+  }
+
+  /** Those who wait for a layer are served whether or not it is stored, so one that is too large is only reported. */
+  function fits(check: () => void): boolean {
+    try {
+      check()
+      return true
+    } catch (error) {
+      if (!(error instanceof LimitError)) throw error
+      encoder.onError(error)
+      return false
+    }
+  }
+
+  const commit: Commit = {
+    replace,
+    appendValue: async (to, form, more = []) =>
+      fits(() => checkSizeBeforeEncoding(form)) && append(to, [valueLayer(form), ...more]),
+  }
+
+  const remove = (key: string): Promise<unknown> =>
+    link.write({ key, when: 'always', action: 'remove', notify })
+
+  /** Marks an entry stale under a new write id, which also voids a refresh that began earlier. */
+  async function expire({ storeKey: key }: Item): Promise<unknown> {
+    let seen: Seen = await unconfirmed.read(key)
+    for (let tries = 0; seen && tries < MAX_EXPIRE_TRIES; tries++) {
+      const entry = parseStored(seen)
+      if (entry.type !== 'entry') break
+      const freshFor = Math.max(0, Math.min(entry.freshFor, Math.floor(link.store.now() - entry.writtenAt)))
+      const keepFor = entry.freshFor + entry.keepFor - freshFor
+      const header = { ...entry, freshFor, keepFor, expired: true, ticket: undefined }
+      const bytes = withHeader(entry, header, /* @fence expire-new-write-id */ random)
+      const result = await link.write({
+        key,
+        when: unchanged(seen),
+        action: 'put',
+        bytes,
+        ttl: 'keep',
+        notify,
+      })
+      if (result.applied || isSameWrite(result.current, bytes)) return
+      seen = result.current
+    }
+    // The key holds a load in flight, or is too busy to mark. Removing it is the stronger form of the same request.
+    return remove(key)
+  }
+
+  /** A load in flight has its lease in the item's key, so the scan finds and voids that too. */
+  async function clear(): Promise<void> {
+    const cleared = keyspace.cleared(contract)
+    try {
+      // Or the scan could overtake the lease of a `set` that was called just before.
+      await link.settled()
+      for await (const keys of pagesOf(storage, keyspace.items(contract))) {
+        await Promise.all(keys.map((key) => link.write({ key, when: 'always', action: 'remove' })))
+      }
+      await remove(cleared)
+    } catch (error) {
+      unconfirmed.addAll(keyspace.items(contract))
+      unconfirmed.add(cleared)
+      throw error
+    } finally {
+      changes.message(cleared)
+    }
+  }
+
+  return {
+    isInvalidatedInKey: true,
+    fetch: (item) => unconfirmed.read(item.storeKey),
+    open,
+    covers: () => true,
+    draft: encoder.draft,
+    begin: () => commit,
+    append,
+    remove: (item) => remove(item.storeKey),
+    expire,
+    clear,
+    distrust: (item) => unconfirmed.add(item.storeKey),
+  }
+}

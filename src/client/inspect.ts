@@ -1,0 +1,46 @@
+// The one way in for the CLI's commands: a bound cache's description, and the rules that they share with it.
+import type { HydratedField, Version } from '../contract/version.js'
+import type { Codec } from '../entry/codecs.js'
+import type { Entry } from '../entry/format.js'
+import type { Key } from '../entry/keys.js'
+import type { Served } from '../entry/resolve.js'
+import type { Limits } from '../origin/limits.js'
+import type { Keyspace } from '../store/keyspace.js'
+import type { StoreLink } from '../store/link.js'
+import type { OldKeys } from './adopt/old-keys.js'
+import type { Events } from './events.js'
+
+export { areTagsCurrent, TAG_MARK } from './adopt/bentocache-tags.js'
+export { FORMATS, type Format, type FormatName, type OldEntry } from './adopt/formats.js'
+export { Marks } from './adopt/marks.js'
+export type { Affixes } from './adopt/names.js'
+export { isBufferJson, isIsoTime, readOld, UNFIT } from './adopt/revive.js'
+export { sameWrite } from './entries/leases.js'
+export { shapeName, Unpacker } from './entries/unpacker.js'
+export type { BackfillOptions } from './migrate/backfill.js'
+export { entriesPerCall, KEYS_PER_RELOAD, usableSlots } from './migrate/batch-limits.js'
+export { canFill } from './migrate/hydrate.js'
+export type { OldKeys }
+
+/** Where a cache keeps its `Inspection`. The symbol is global, since the CLI may hold another copy of this module. */
+export const INSPECT = Symbol.for('stillwarm.inspect')
+
+/** A global that `stillwarm plan` sets while it loads a module, whose clients must then leave their stores alone. */
+export const REHEARSAL = Symbol.for('stillwarm.rehearsal')
+
+/** What a command may know of a cache that the user's module has bound. */
+export interface Inspection {
+  readonly version: Version
+  readonly link: StoreLink
+  readonly keyspace: Keyspace
+  readonly events: Pick<Events, 'on'>
+  readonly loader: 'load' | 'loadMany' | undefined
+  readonly hydrators: ReadonlyMap<HydratedField, { readonly origin: string; readonly batchSize: number }>
+  readonly codecs: readonly Codec[]
+  readonly oldKeys: OldKeys | undefined
+  /** Ends the client's background work, and waits for it. The store stays open. */
+  stop(): Promise<void>
+  limitsOf(origin: string): Limits
+  /** Whether the entry has every tag that the cache would give this value. */
+  isTagged(entry: Entry, served: Served, key: Key): boolean
+}

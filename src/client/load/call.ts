@@ -1,0 +1,196 @@
+import { type Cancel, type Clock, runIn } from '../../base/clock.js'
+import { ClosedError, TimeoutError } from '../../base/errors.js'
+import type { LoadLimit } from '../../origin/load-limit.js'
+import type { Slot } from '../../origin/slots.js'
+import type { Item } from '../entries/entries.js'
+import type { Events, Interceptor, OriginCall } from '../events.js'
+import type { Settings } from '../settings.js'
+import type { CacheStats } from '../stats.js'
+import { RunningCall } from './nesting.js'
+import type { Cause } from './waits.js'
+
+/** The second argument of a loader or hydrator. */
+export interface CallContext<Context = unknown> {
+  /** Aborted when the call runs past `timeout`, or, if nobody waits for it, when the client is closed. */
+  readonly signal: AbortSignal
+  /** What the read that caused this call passed as `context`. A backfill has none, nor has a bulk call that nobody waits for. */
+  readonly context: Context | undefined
+}
+
+/** On whose behalf a call is made. */
+export interface Callers {
+  /** The slot of the origin's budget if the call has an `origin`, and otherwise of `maxLoads`. */
+  readonly slot: Slot
+  /** The read that caused the call, if the call is for one key. */
+  readonly cause: Cause | undefined
+  /** For a bulk call: the `context` that all who wait for it share. */
+  readonly context: unknown
+  readonly isNested?: boolean
+  /** Says whether nobody waits for the call, so that `close()` may abort it. */
+  readonly isBackground?: () => boolean
+}
+
+export interface CallPlan extends Omit<OriginCall, 'contract'> {
+  readonly callers: Callers
+  readonly isBulk: boolean
+  /** The kind of work, and the items that it is for, by which nested reads recognise a cycle. */
+  readonly work: string
+  readonly items: readonly Item[]
+}
+
+export interface CallHost {
+  readonly clock: Clock
+  readonly events: Events
+  readonly onClose: Set<() => void>
+  readonly isClosed: boolean
+  readonly interceptor: Interceptor | undefined
+}
+
+type UserCall = (context: CallContext) => unknown
+
+/** A call that ignores its signal keeps its slots for this many timeouts. */
+const SLOT_TIMEOUTS = /* @fence slot-outlasts-timeout */ 10
+
+const COUNTERS = { load: 'loads', reload: 'reloads', refresh: 'refreshes', hydrate: 'hydrations' } as const
+
+/** Every call of a cache's loader or hydrators goes through here: its slots, context, timeout and counts. */
+export class OriginCalls {
+  constructor(
+    private readonly host: CallHost,
+    private readonly settings: Pick<Settings, 'version' | 'timeout'>,
+    private readonly limit: LoadLimit,
+    private readonly stats: CacheStats,
+  ) {}
+
+  /** Releases the plan's slot when the call really settles, which may be after its timeout. */
+  make(plan: CallPlan, call: UserCall): Promise<unknown> {
+    const { cause } = plan.callers
+    return runIn(plan.isBulk ? undefined : cause?.asyncContext, () => this.#make(plan, call))
+  }
+
+  async #make(plan: CallPlan, call: UserCall): Promise<unknown> {
+    const { host, stats } = this
+    const { kind, origin, field, keys, callers } = plan
+    const { slot } = callers
+    const needsLoadSlot = origin !== undefined && (kind !== 'hydrate' || slot.isOverBudget)
+    const loadSlot = needsLoadSlot
+      ? await this.#loadSlotFor(callers)
+      : origin === undefined
+        ? slot
+        : undefined
+
+    const described = { contract: this.settings.version.contract, kind, origin, field, keys }
+    const startedAt = host.clock.now()
+    const proceed = (): Promise<unknown> => this.#withTimeout(plan, loadSlot, call)
+    let ok = false
+    stats[COUNTERS[kind]]++
+    try {
+      const result = await (host.interceptor ? host.interceptor(described, proceed) : proceed())
+      ok = true
+      return result
+    } finally {
+      if (!ok) stats.failedCalls++
+      const { contract } = described
+      host.events.emit(kind, {
+        contract,
+        kind,
+        origin,
+        field,
+        keys,
+        duration: host.clock.now() - startedAt,
+        ok,
+      })
+    }
+  }
+
+  /** A call that was granted a slot of the fleet's budget goes first here, since it holds that slot while it waits. */
+  #loadSlotFor({ slot, isNested }: Callers): Promise<Slot | undefined> {
+    return this.limit.requests.take(isNested || !slot.isOverBudget ? 'nested' : 'urgent').catch((error) => {
+      slot.release(false)
+      throw error
+    })
+  }
+
+  #withTimeout(plan: CallPlan, loadSlot: Slot | undefined, call: UserCall): Promise<unknown> {
+    const { host, settings } = this
+    const { slot, cause, context, isBackground } = plan.callers
+    return new Promise((resolve, reject) => {
+      const given = new LazyContext(plan.isBulk ? context : cause?.context)
+      const running = new RunningCall(plan.work, plan.items, loadSlot)
+      let isOver = false
+      let cancelTimer: Cancel
+
+      const end = (succeeded: boolean, outcome: unknown): void => {
+        cancelTimer()
+        if (isBackground) host.onClose.delete(abortIfBackground)
+        if (!isOver) slot.report?.(succeeded)
+        isOver = true
+        if (succeeded) resolve(outcome)
+        else reject(outcome)
+      }
+      const release = (): void => {
+        running.end()
+        slot.release(true)
+        loadSlot?.release(true)
+      }
+      const settle = (succeeded: boolean, outcome: unknown): void => {
+        end(succeeded, outcome)
+        release()
+      }
+      const abort = (reason: Error): void => {
+        end(false, reason)
+        cancelTimer = host.clock.after(settings.timeout * (SLOT_TIMEOUTS - 1), release, true)
+        LazyContext.abort(given, reason)
+      }
+      const abortIfBackground = (): void => {
+        if (isBackground?.()) abort(new ClosedError('The client was closed.'))
+      }
+
+      cancelTimer = host.clock.after(settings.timeout, () => {
+        const what = plan.kind === 'hydrate' ? `the hydrator of "${plan.field}"` : 'the loader'
+        abort(
+          new TimeoutError(
+            `${settings.version.contract}: ${what} ran past timeout (${settings.timeout} ms).`,
+          ),
+        )
+      })
+      if (isBackground) host.onClose.add(abortIfBackground)
+      if (host.isClosed && isBackground?.()) return settle(false, new ClosedError('The client was closed.'))
+      try {
+        // Resolved inside `run`, since a query builder starts its work only when its `then` is called.
+        running
+          .run(() => Promise.resolve(call(given)))
+          .then(
+            (result) => settle(true, result),
+            (error) => settle(false, error),
+          )
+      } catch (error) {
+        settle(false, error)
+      }
+    })
+  }
+}
+
+/** Making a signal costs a good part of a miss, and many loaders never ask for it. */
+class LazyContext implements CallContext {
+  declare readonly signal: AbortSignal
+  #controller: AbortController | undefined
+
+  // An own property, so that spreading the context keeps it.
+  static readonly #signal: PropertyDescriptor = {
+    enumerable: true,
+    get(this: LazyContext) {
+      this.#controller ??= new AbortController()
+      return this.#controller.signal
+    },
+  }
+
+  constructor(readonly context: unknown) {
+    Object.defineProperty(this, 'signal', LazyContext.#signal)
+  }
+
+  static abort(given: LazyContext, reason: Error): void {
+    given.#controller ??= new AbortController()
+    given.#controller.abort(reason)
+  }
+}

@@ -1,0 +1,183 @@
+import { type Cancel, type Clock, runIn } from '../../base/clock.js'
+import { type Deferred, deferred } from '../../base/deferred.js'
+import type { LoadLimit } from '../../origin/load-limit.js'
+import type { Slot } from '../../origin/slots.js'
+import { Worklist } from '../../origin/worklist.js'
+import { unchanged } from '../../store/condition.js'
+import type { Seen } from '../../store/link.js'
+import type { Commit, Entries, Item } from '../entries/entries.js'
+import type { Lease, Leases } from '../entries/leases.js'
+import type { Committed, Loaded, Loader } from './loader.js'
+import { type Cause, causeOf, type Joined, type Nesting, type Reader } from './waits.js'
+
+/** The loaded value; or, if the lease was refused, what the key holds instead. */
+type Ended = Committed | { readonly current: Seen }
+
+/** One load of a missing item, which the reads of that item share. */
+export interface Flight {
+  readonly item: Item
+  readonly cause: Cause
+  /** What the lease is to replace; `undefined` for a load that takes no lease and is not stored. */
+  readonly over: Seen
+  readonly ended: Deferred<Ended>
+  readers: number
+  state: 'delayed' | 'queued' | 'started'
+  lease: Lease | undefined
+  commit: Commit | undefined
+  /** `Loader.loadsBegun` when the origin was called. */
+  sequence: number | undefined
+}
+
+export interface FlightParts {
+  readonly entries: Pick<Entries, 'begin'>
+  readonly leases: Pick<Leases, 'take' | 'release'>
+  readonly loader: Loader
+  readonly limit: LoadLimit
+  readonly batchSize: number
+  readonly clock: Clock
+  readonly storeTimeout: number
+}
+
+/**
+ * The loads of one cache's misses: wait for a slot, take a lease, call the origin, commit. The slot comes
+ * first, so that a load which is queued here holds up no other instance, and can be dropped at no cost.
+ */
+export class Flights {
+  readonly #latest = new Map<string, Flight>()
+  readonly #queue: Worklist<Flight>
+
+  constructor(private readonly parts: FlightParts) {
+    this.#queue = new Worklist<Flight>(parts.limit, {
+      batchSize: parts.batchSize,
+      run: (flights, slot) =>
+        runIn(flights.length === 1 ? flights[0]?.cause.asyncContext : undefined, () =>
+          this.#run(flights, slot),
+        ),
+      drop: () => {},
+      reject: (flight, error) => this.#end(flight).reject(error),
+    })
+  }
+
+  of(item: Item): Flight | undefined {
+    return this.#latest.get(item.storeKey)
+  }
+
+  /** Joins a load that is under way, or else starts one. */
+  join(reader: Reader, nesting: Nesting, over: Seen, underWay: Flight | undefined): Joined<Ended> {
+    const isAlone = nesting === 'alone'
+    const flight = (!isAlone && underWay) || this.#create(reader, isAlone ? undefined : over, isAlone)
+    flight.readers++
+    if (flight.state === 'queued' || (flight.state === 'delayed' && nesting !== 'none')) {
+      flight.state = 'queued'
+      // One caller's context never serves another's key, so it decides which misses may share a `loadMany`.
+      this.#queue.hurry(flight, isAlone ? flight : flight.cause.context, nesting !== 'none')
+    }
+    return { result: flight.ended.promise, leave: () => this.#leave(flight) }
+  }
+
+  #create(reader: Reader, over: Seen, isAlone: boolean): Flight {
+    const { item } = reader
+    const previous = this.#latest.get(item.storeKey)
+    const isDelayed = over === undefined && !isAlone && previous !== undefined && previous.over === undefined
+    const flight: Flight = {
+      item,
+      cause: causeOf(reader),
+      over,
+      ended: deferred(),
+      readers: 0,
+      state: isDelayed ? 'delayed' : 'queued',
+      lease: undefined,
+      commit: undefined,
+      sequence: undefined,
+    }
+    if (!isAlone) this.#latest.set(item.storeKey, flight)
+    if (isDelayed) this.#queueAfter(previous, flight)
+    return flight
+  }
+
+  /** Without a store, the reads that come during one load of a key share the next, which waits briefly for it. */
+  #queueAfter(previous: Flight, flight: Flight): void {
+    const queue = (): void => {
+      cancel()
+      if (flight.state !== 'delayed' || flight.readers === 0) return
+      flight.state = 'queued'
+      this.#queue.hurry(flight, flight.cause.context)
+    }
+    const cancel: Cancel = this.parts.clock.after(this.parts.storeTimeout, queue)
+    previous.ended.promise.then(queue, queue)
+  }
+
+  /** A load that has started goes on, since its result is worth keeping. */
+  #leave(flight: Flight): void {
+    if (--flight.readers > 0 || flight.state === 'started') return
+    this.#queue.withdraw(flight)
+    this.#end(flight).resolve({ current: undefined })
+  }
+
+  async #run(flights: readonly Flight[], slot: Slot): Promise<void> {
+    const { loader } = this.parts
+    for (const flight of flights) flight.state = 'started'
+    const [first] = flights as [Flight]
+    const mayLoad =
+      flights.length === 1 ? [await this.#lease(first)] : await Promise.all(flights.map(this.#lease))
+    const loading = flights.filter((_, at) => mayLoad[at])
+    if (loading.length === 0) return slot.release(false)
+
+    for (const flight of loading) flight.sequence = loader.loadsBegun
+    const callers = { slot, cause: loading[0]?.cause, context: first.cause.context }
+    const loads = loader.load(
+      loading.map(({ item }) => item),
+      'load',
+      callers,
+    )
+    for (const [at, load] of loads.entries()) this.#commit(loading[at] as Flight, load)
+  }
+
+  /** Gives false if another load or write has the key. If the store fails, the load goes ahead with no lease. */
+  readonly #lease = async (flight: Flight): Promise<boolean> => {
+    const { item, over } = flight
+    if (over === undefined) return true
+    const taking = this.parts.leases.take(
+      item.storeKey,
+      'load',
+      /* @fence conditional-lease */ unchanged(over),
+    )
+    const commit = this.parts.entries.begin(item)
+    const taken = await taking
+    if (taken.type === 'lease') {
+      flight.lease = taken
+      flight.commit = commit instanceof Promise ? await commit : commit
+    } else if (taken.current !== undefined) {
+      this.#end(flight).resolve(taken)
+      return false
+    }
+    return true
+  }
+
+  async #commit(flight: Flight, load: Promise<Loaded>): Promise<void> {
+    const { loader, leases } = this.parts
+    const { item, lease, commit } = flight
+    try {
+      let committed: Committed
+      try {
+        const loaded = await load
+        committed =
+          lease && commit
+            ? await loader.store(item, loaded, commit, lease, 'load')
+            : /* @fence no-lease-no-store */ { loaded, isStored: false }
+      } finally {
+        const releasing = lease && /* @fence release-lease */ leases.release(lease)
+        if (releasing) await releasing
+      }
+      this.#end(flight).resolve(committed)
+    } catch (error) {
+      this.#end(flight).reject(error)
+    }
+  }
+
+  #end(flight: Flight): Deferred<Ended> {
+    flight.state = 'started'
+    if (this.#latest.get(flight.item.storeKey) === flight) this.#latest.delete(flight.item.storeKey)
+    return flight.ended
+  }
+}

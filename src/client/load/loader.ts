@@ -1,0 +1,122 @@
+import { types } from 'node:util'
+import type { Clock } from '../../base/clock.js'
+import { LimitError, StoreError, ValueError } from '../../base/errors.js'
+import { andThen, type Soon } from '../../base/soon.js'
+import { parseValue } from '../../contract/validate.js'
+import { ticketOf } from '../../entry/format.js'
+import { type Key, keyText, ownKey } from '../../entry/keys.js'
+import type { Commit, Entries, Held, Item, Replacement } from '../entries/entries.js'
+import type { Events } from '../events.js'
+import type { Settings } from '../settings.js'
+import type { Callers, OriginCalls } from './call.js'
+
+export interface Loaded {
+  /** Parsed, and nobody else's; `undefined` for "not found". */
+  readonly value: unknown
+  readonly loadTime: number
+  /** `Loader.loadsBegun` when this load began. */
+  readonly sequence: number
+}
+
+/** A load's result, and what became of it. */
+export interface Committed {
+  readonly loaded: Loaded
+  readonly isStored: boolean
+  /** The entry that it became, if that is all in the store. */
+  readonly bytes?: Buffer | undefined
+}
+
+export const MAX_KEYS_PER_LOAD = 1000
+
+let loaders = 0
+
+/** Calls one cache's `load` or `loadMany`, validates what they give, and stores it. */
+export class Loader {
+  /** Counts the loads, so that a read can tell whether one began after it did. */
+  loadsBegun = 0
+  /** Names this cache's loads as a kind of work, since another cache's loader may well read the same key here. */
+  readonly work: string = `load ${++loaders} `
+
+  constructor(
+    private readonly settings: Pick<Settings, 'version' | 'load' | 'loadMany'>,
+    private readonly calls: OriginCalls,
+    private readonly entries: Pick<Entries, 'draft' | 'isInvalidatedInKey'>,
+    private readonly host: { readonly clock: Clock; readonly events: Events },
+  ) {}
+
+  /** Makes one call. A value that fails its schema fails only its own item. */
+  load(
+    items: readonly Item[],
+    kind: 'load' | 'reload' | 'refresh',
+    callers: Callers,
+    origin?: string,
+  ): Promise<Loaded>[] {
+    const { load, loadMany, version } = this.settings
+    const { clock } = this.host
+    const [sequence, startedAt] = [this.loadsBegun++, clock.now()]
+    const isBulk = !load || items.length > 1
+    const plan = {
+      kind,
+      origin,
+      field: undefined,
+      keys: items.length,
+      callers,
+      isBulk,
+      work: this.work,
+      items,
+    }
+    const keys = items.map(({ key }) => ownKey(key))
+
+    const accept = (supplied: unknown): Soon<Loaded> => {
+      const loadTime = Math.max(0, Math.ceil(clock.now() - startedAt))
+      const source = isBulk ? '`loadMany`' : '`load`'
+      const parsed = supplied === undefined ? undefined : parseValue(version, supplied, source)
+      return andThen(parsed, (value) => ({ value, loadTime, sequence }))
+    }
+    if (!isBulk)
+      return [this.calls.make(plan, (context) => load(keys[0] as never, context as never)).then(accept)]
+    const found = this.calls
+      .make(plan, (context) => loadMany?.(keys as never, context as never))
+      .then((result) => byKeyText(result, `${version.contract}: \`loadMany\``))
+    return items.map(async ({ key }) => accept((await found).get(keyText(key))))
+  }
+
+  /** Swaps a lease, or the entry that is being refreshed, for a loaded value. The store failing is not an error here. */
+  async store(
+    item: Item,
+    loaded: Loaded,
+    commit: Commit,
+    held: Held,
+    cause: Replacement['cause'],
+  ): Promise<Committed> {
+    try {
+      const form = { version: this.settings.version, value: loaded.value, pending: [] }
+      const draft = this.entries.draft(item, form, loaded)
+      const ticket = held.type === 'entry' ? /* @fence refresh-keeps-ticket */ ticketOf(held) : 'load'
+      const { stored } = await commit.replace({ ...draft, cause, ticket }, held)
+      return { loaded, isStored: stored !== undefined, bytes: stored }
+    } catch (error) {
+      if (error instanceof LimitError) this.host.events.emit('error', error)
+      else if (!(error instanceof StoreError)) throw error
+      return { loaded, isStored: false }
+    }
+  }
+
+  /**
+   * Whether a load may answer a read that joined it. The read saw the load's lease or entry, so no delete came
+   * between. But an invalidation from outside the key, by a tag for one, may have resolved before the read began.
+   */
+  mayAnswer({ sequence }: Loaded, readBegan: number): boolean {
+    return /* @fence join-tagged-load */ this.entries.isInvalidatedInKey || readBegan <= sequence
+  }
+}
+
+/** Reads a bulk call's `Map` by what its keys spell, since it may hold `'42'` for `42`, or arrays of its own. */
+export function byKeyText(found: unknown, source: string): Map<string, unknown> {
+  return new Map([...asMap(found, source)].map(([key, value]) => [keyText(key as Key), value]))
+}
+
+export function asMap(found: unknown, source: string): Map<unknown, unknown> {
+  if (types.isMap(found)) return found as Map<unknown, unknown>
+  throw new ValueError(`${source} must return a Map.`)
+}

@@ -1,0 +1,77 @@
+import { AsyncResource } from 'node:async_hooks'
+import { CycleError, LimitError } from '../../base/errors.js'
+import type { Item } from '../entries/entries.js'
+import { currentCall } from './nesting.js'
+
+/** A read, as the work that it causes or waits for sees it. */
+export interface Reader {
+  readonly item: Item
+  readonly context: unknown
+  readonly signal: AbortSignal | undefined
+  /** Rejects when the signal is aborted. The reads of a `getMany` share it, and so one listener. */
+  readonly aborted: Promise<never> | undefined
+}
+
+/** What a call for one key takes over from the read that caused it. */
+export interface Cause {
+  readonly context: unknown
+  readonly asyncContext: AsyncResource
+}
+
+export function causeOf({ context }: Reader): Cause {
+  return { context, asyncContext: new AsyncResource('stillwarm') }
+}
+
+/** Who waits: a caller; a call that holds a slot; or such a call that would deadlock on shared work. */
+export type Nesting = 'none' | 'nested' | 'alone'
+
+export interface Joined<T> {
+  readonly result: Promise<T>
+  /** Called if the read is aborted first. */
+  leave?(): void
+}
+
+/** Each takes about 3 kB, so a client's backlog fits a small heap. */
+const MAX_WAITING_READS = 25_000
+
+/** Every wait of a read for an origin goes through here, to be bounded, aborted, and kept out of deadlocks. */
+export class Waits {
+  #waiting = 0
+
+  /** `kind` is the kind of work that `join` starts or joins for the reader's item, as its calls are given it. */
+  async until<T>(
+    reader: Reader,
+    contract: string,
+    kind: string,
+    join: (nesting: Nesting) => Joined<T>,
+  ): Promise<T> {
+    if (this.#waiting >= MAX_WAITING_READS) {
+      throw new LimitError(
+        `${contract}: ${MAX_WAITING_READS} reads of this client are waiting for origins already.`,
+      )
+    }
+    const call = currentCall()
+    const work = call ? kind + reader.item.storeKey : ''
+    const stopWaiting = call?.waitFor(work)
+    let joined: Joined<T> | undefined
+    this.#waiting++
+    try {
+      if (/* @fence cycle-error */ call?.isAwaitedBy(work, false)) {
+        throw new CycleError(
+          `${contract}: a loader or hydrator reads the very key that it is to give, directly or through other reads.`,
+        )
+      }
+      joined = join(!call ? 'none' : call.isAwaitedBy(work, true) ? 'alone' : 'nested')
+      if (!reader.aborted) return await joined.result
+      const abandoned = reader.aborted.catch((reason) => {
+        joined?.leave?.()
+        throw reason
+      })
+      return await Promise.race([joined.result, abandoned])
+    } finally {
+      joined = undefined
+      this.#waiting--
+      stopWaiting?.()
+    }
+  }
+}

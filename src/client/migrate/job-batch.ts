@@ -1,0 +1,94 @@
+import { andThen, type Soon } from '../../base/soon.js'
+import { type Entry, idOf } from '../../entry/format.js'
+import { parseStored } from '../../entry/parse.js'
+import type { Slot } from '../../origin/slots.js'
+import type { Seen } from '../../store/link.js'
+import type { Lease } from '../entries/leases.js'
+import type { Storage } from '../entries/stored.js'
+import type { Unpacker } from '../entries/unpacker.js'
+import type { Job, Outcome, ReadyJob, Task } from './job.js'
+
+export interface BatchParts extends Pick<Storage, 'keyspace' | 'leases' | 'unconfirmed'> {
+  readonly unpacker: Unpacker
+}
+
+interface Member {
+  readonly job: Job
+  lock: Lease | undefined
+  /** The entry to work on, or why there is no work; `undefined` while the store has not said. */
+  state: Entry | Outcome | undefined
+}
+
+const CHANGED: Outcome = { kind: 'changed' }
+const NO_STORE: Outcome = { kind: 'dropped', reason: 'store' }
+
+/**
+ * Runs the jobs that share a slot: lock, recheck the entry, call. Each stage goes to the store for all of them at
+ * once, but each job has a lock of its own, since another instance may batch the same entries differently.
+ * Resolves once every job has ended and its lock is gone. Never rejects.
+ */
+export async function runBatch(
+  { keyspace, leases, unconfirmed, unpacker }: BatchParts,
+  task: Task,
+  jobs: readonly Job[],
+  slot: Slot,
+  finish: (job: Job, outcome: Outcome) => void,
+): Promise<void> {
+  const members = jobs.map((job): Member => ({ job, lock: undefined, state: undefined }))
+  const unlocks: unknown[] = []
+
+  async function lock(wanting: readonly Member[]): Promise<void> {
+    const start = keyspace.lock(`${task.name}:`)
+    for (const [at, taken] of (await leases.takeLocks(wanting.map(({ job }) => start + job.id))).entries()) {
+      const member = wanting[at] as Member
+      if (taken.type === 'lease') member.lock = taken
+      else if (taken.current) member.state = { kind: 'busy', key: start + member.job.id, lock: taken.current }
+    }
+  }
+
+  function recheck(member: Member, seen: Seen): Soon<unknown> {
+    const { job } = member
+    const judge = (entry: Entry | undefined): void => {
+      try {
+        member.state =
+          entry && (entry.bytes.length === job.length || task.isNeeded(entry, job)) ? entry : CHANGED
+      } catch (error) {
+        member.state = { kind: 'failed', error }
+      }
+    }
+    const stored = seen && idOf(seen) === job.writeId ? parseStored(seen) : undefined
+    return seen !== undefined && andThen(stored?.type === 'entry' ? unpacker.open(stored) : undefined, judge)
+  }
+
+  function settle({ job, lock }: Member, outcome: Outcome): void {
+    if (lock) unlocks.push(leases.release(lock))
+    finish(job, outcome)
+  }
+
+  await lock(members.filter(({ job }) => !job.waiters?.skipsLock))
+  const locked = members.filter((member) => member.lock)
+  const seen = await unconfirmed.readAll(locked.map(({ job }) => job.item.storeKey))
+  await Promise.all(locked.map((member, at) => recheck(member, seen[at])).filter((it) => it))
+
+  const working: Member[] = []
+  const ready: ReadyJob[] = []
+  for (const member of members) {
+    const { job } = member
+    // Locks only save duplicate work, so a caller does not go without an answer for want of the store.
+    const state = member.state ?? job.waiters?.seen ?? NO_STORE
+    if ('type' in state) {
+      working.push(member)
+      ready.push({ job, item: job.item, entry: state, isExact: member.state !== undefined })
+    } else settle(member, state)
+  }
+  if (ready.length === 0) slot.release(false)
+  await Promise.all(
+    (ready.length === 0 ? [] : task.perform(ready, slot)).map((outcome, at) =>
+      outcome.then(
+        (it) => settle(working[at] as Member, it),
+        (error) => settle(working[at] as Member, { kind: 'failed', error }),
+      ),
+    ),
+  )
+  await Promise.all(unlocks)
+}

@@ -1,0 +1,189 @@
+import type { Background } from '../../base/background.js'
+import { deferred } from '../../base/deferred.js'
+import { LimitError, StoreError, ValueError } from '../../base/errors.js'
+import { andThen } from '../../base/soon.js'
+import { parseValue } from '../../contract/validate.js'
+import type { Version } from '../../contract/version.js'
+import type { Changes } from '../entries/changes.js'
+import type { Commit, Entries, Item, Upcoming } from '../entries/entries.js'
+import { PendingSet, type SetStorage } from '../entries/set.js'
+import { type QueuedSet, type Series, WriteQueue } from './queue.js'
+
+export interface WriterHost extends SetStorage {
+  readonly writes: WriteQueue
+  readonly changes: Pick<Changes, 'message'>
+  readonly background: Background
+  /** Sets and updates that have been called and have not ended. */
+  pendingWrites: number
+}
+
+export interface Prepared extends Upcoming {
+  readonly item: Item
+}
+
+/** A larger `setMany` or `deleteMany` goes to the store this many keys at a time. */
+const KEYS_PER_CHUNK = 1000
+/** Each takes about 4 kB, so a client's backlog fits a small heap. Deletes are never refused. */
+const MAX_PENDING_WRITES = 25_000
+
+/** The write path. A write that the store does not acknowledge rejects, and its key is no longer trusted. */
+export class Writer {
+  constructor(
+    private readonly host: WriterHost,
+    private readonly version: Version,
+    private readonly entries: Entries,
+  ) {}
+
+  /** Throws if the value may not be stored. If the schema is asynchronous, the draft rejects instead. */
+  prepare(item: Item, supplied: unknown, ttl: number | undefined): Prepared {
+    const { version } = this
+    if (supplied === undefined)
+      throw new ValueError(`${version.label}: \`set\` needs a value. Use \`delete\`, or null.`)
+    const parsed = parseValue(version, supplied, '`set`')
+    const draft = andThen(parsed, (value) =>
+      this.entries.draft(item, { version, value, pending: [] }, { ttl }),
+    )
+    // Nothing awaits it until its turn has come, or at all if another value of a `setMany` is refused.
+    if (draft instanceof Promise) draft.catch(() => {})
+    return { item, supplied, draft }
+  }
+
+  setMany(all: readonly Prepared[]): Promise<void> {
+    const items = all.map(({ item }) => item)
+    return this.#counted(Math.min(all.length, KEYS_PER_CHUNK), () =>
+      this.#inChunks(items, (at, queue) => this.#set(all[at] as Prepared, queue)),
+    )
+  }
+
+  deleteMany(items: readonly Item[]): Promise<void> {
+    return this.#inChunks(items, (at, queue) => this.#invalidate(items[at] as Item, 'remove', queue))
+  }
+
+  async expire(item: Item): Promise<void> {
+    await this.#invalidate(item, 'expire', this.host.writes)
+  }
+
+  clear(): Promise<void> {
+    return this.entries.clear().finally(this.host.background.hold())
+  }
+
+  update<T>(item: Item, update: () => Promise<T>): Promise<T> {
+    const inTurn = (): Promise<T> => this.#acknowledged(item, update)
+    return this.#counted(1, () =>
+      this.#announced(item, () => this.host.writes.runUpdate(item.storeKey, inTurn)),
+    )
+  }
+
+  #invalidate(item: Item, how: 'remove' | 'expire', queue: WriteQueue): Promise<unknown> {
+    const inTurn = (): Promise<unknown> => this.#acknowledged(item, () => this.entries[how](item))
+    return this.#announced(item, () => queue.run([item.storeKey], inTurn))
+  }
+
+  /**
+   * It claims the key at once, so that a delete by another instance from now on beats it. It commits in its
+   * turn, unless a newer value for the key is waiting by then: a busy key costs one commit for each round trip.
+   */
+  #set(prepared: Prepared, queue: WriteQueue): Promise<void> {
+    const { item, draft } = prepared
+    const pending = new PendingSet(this.host, this.version.contract, item)
+    const own: QueuedSet = { replacedBy: undefined }
+    const outcome = deferred()
+
+    const join = (series: Series) => {
+      if (series.latest && !(draft instanceof Promise)) series.latest.replacedBy = outcome.promise
+      series.latest = own
+      const claim = (): Promise<[unknown, Commit]> =>
+        Promise.all([pending.claim(), this.entries.begin(item, prepared)])
+      const claimed = series.ahead ? /* @fence set-claims-in-order */ series.ahead.then(claim) : claim()
+      claimed.catch(() => {})
+      return (): Promise<boolean> =>
+        this.#acknowledged(item, async () => {
+          const [, commit] = await claimed
+          const ready = await draft
+          if (series.failure) throw series.failure
+          if (own.replacedBy) return false
+          pending.ticket = /* @fence set-ticket-rises */ Math.max(pending.ticket, series.ticket + 1)
+          series.ticket = pending.ticket
+          await pending.commit(commit, ready)
+          return true
+        }).catch(async (error) => {
+          if (error instanceof StoreError) series.failure = error
+          // A store that is full still removes, and the rest of the fleet is still serving the older value.
+          await this.host.unconfirmed.settle(item.storeKey)
+          throw error
+        })
+    }
+
+    this.#announced(item, async () => {
+      try {
+        if (!(await queue.runSet(item.storeKey, join))) await own.replacedBy
+      } finally {
+        await pending.release()
+      }
+    }).then(outcome.resolve, outcome.reject)
+    return outcome.promise
+  }
+
+  /** Waits for every write before it reports a failure, so that none is still on its way afterwards. */
+  async #inChunks(
+    items: readonly Item[],
+    write: (at: number, queue: WriteQueue) => Promise<unknown>,
+  ): Promise<void> {
+    let failure: PromiseRejectedResult | undefined
+    const writeAll = async (queue: WriteQueue): Promise<void> => {
+      for (let from = 0; from < items.length; from += KEYS_PER_CHUNK) {
+        const chunk = items.slice(from, from + KEYS_PER_CHUNK).map((_, at) => write(from + at, queue))
+        const results = await Promise.allSettled(chunk)
+        failure ??= results.find((it) => it.status === 'rejected')
+      }
+    }
+    if (items.length <= KEYS_PER_CHUNK) await writeAll(this.host.writes)
+    else {
+      // The whole job takes its place in the queue for every key now, and orders its own writes apart.
+      const keys = items.map(({ storeKey }) => storeKey)
+      await this.host.writes.run(keys, () => writeAll(new WriteQueue())).finally(this.host.background.hold())
+    }
+    if (failure) throw failure.reason
+  }
+
+  async #counted<T>(count: number, write: () => Promise<T>): Promise<T> {
+    const { host } = this
+    if (host.pendingWrites + count > MAX_PENDING_WRITES) {
+      throw new LimitError(
+        `${this.version.contract}: ${MAX_PENDING_WRITES} writes of this client are under way already. Await them, or use \`setMany\`.`,
+      )
+    }
+    host.pendingWrites += count
+    try {
+      return await write()
+    } finally {
+      host.pendingWrites -= count
+    }
+  }
+
+  /** Tells this process's local tiers of a change, without waiting for the store's message. */
+  async #announced<T>(item: Item, change: () => Promise<T>): Promise<T> {
+    const { changes, background } = this.host
+    const end = background.hold()
+    changes.message(item.storeKey)
+    try {
+      return await change()
+    } finally {
+      // A read may have refilled a tier while the change was on its way.
+      // @fence own-change-heard
+      changes.message(item.storeKey)
+      end()
+    }
+  }
+
+  /** Runs inside a write's turn, so that the key's next write already knows of a failure. */
+  async #acknowledged<T>(item: Item, change: () => Promise<T>): Promise<T> {
+    try {
+      return await change()
+    } catch (error) {
+      if (/* @fence failure-remembered */ error instanceof StoreError) this.entries.distrust(item)
+      // @fence failure-rejects
+      throw error
+    }
+  }
+}

@@ -1,0 +1,50 @@
+import type { Clock } from '../base/clock.js'
+
+/** The right to make one call to an origin. */
+export interface Slot {
+  /** Its caller waited `maxWait` for the budget in vain, and goes ahead like a miss. */
+  readonly isOverBudget?: boolean
+  /** Says whether the call succeeded, so that a failing origin can be backed off. */
+  report?(succeeded: boolean): void
+  /** Says that the call has begun, or has ceased, to wait for a read of its own. */
+  setBlocked?(isBlocked: boolean): void
+  /** Only the first call counts. */
+  release(wasUsed: boolean): void
+}
+
+/** Why a background job was turned away. */
+export type DropReason = 'full' | 'backoff' | 'store' | 'paused' | 'closed'
+
+export type WaitOutcome = 'granted' | 'call' | 'reject'
+
+/** Jobs that wait for slots, as those who grant them see it. */
+export interface Waiting {
+  readonly batchSize: number
+  /** How many jobs there are. */
+  readonly size: number
+  /** How many calls it would take to serve the jobs that callers wait for, and the others. */
+  readonly urgentCalls: number
+  readonly backgroundCalls: number
+  /** Whether another call, which holds a slot, waits for one of the jobs. */
+  readonly hasNested: boolean
+  runNext(slot: Slot): void
+  dropBackground(reason: DropReason): void
+}
+
+/** Where slots come from: an origin's budget for the fleet, or one cache's `maxLoads` in this process. */
+export interface SlotSource {
+  readonly clock: Clock
+  /** How long a caller's job waits for a slot. */
+  readonly maxWait: number
+  /** Once the oldest job has waited this long, the newest goes first. */
+  readonly congestedAfter: number
+  /** Why background work is turned away just now, if it is. */
+  readonly refusal: DropReason | undefined
+  /** A slot that can be had without waiting, if there is one. */
+  takeFree?(isNested: boolean): Slot | undefined
+  /** A job has joined the list. */
+  request(list: Waiting, isUrgent: boolean): void
+  /** What a job gets after `maxWait`: a slot all the same, or the error for its callers. */
+  overdue(): Slot | Error
+  onWait?(duration: number, outcome: WaitOutcome): void
+}

@@ -1,6 +1,7 @@
 import {
   ClosedError,
   ContentionError,
+  CycleError,
   HydrationError,
   LimitError,
   OverBudgetError,
@@ -9,15 +10,17 @@ import {
 } from '../src/index.js'
 import { beginRead, checkAnswer } from './check-answer.js'
 import type { Details, Instance } from './instance.js'
-import type { Invalidation } from './model.js'
+import type { Datum, Invalidation } from './model.js'
 import { brief, OriginDown } from './origin.js'
 import { type Row, type Value, valueAt } from './versions.js'
-import type { World } from './world.js'
+import { ITEMS, type World } from './world.js'
 
 /** Tells the origin that someone waits for its call. */
 export const context = 'a caller'
 
-const ORIGIN_ERRORS = [OriginDown, TimeoutError, OverBudgetError, LimitError, ClosedError]
+class GaveUp extends Error {}
+
+const ORIGIN_ERRORS = [OriginDown, TimeoutError, OverBudgetError, LimitError, ClosedError, GaveUp]
 
 /** Makes a call of the public API, and checks that it fails only as it may. A read never fails for the store. */
 export async function attempt<T>(
@@ -38,7 +41,8 @@ export async function attempt<T>(
     world.log(by.name, () => `${entry.name} rejects: ${error}`)
     const cause = error instanceof HydrationError ? error.cause : error
     const allowed = kind === 'read' ? ORIGIN_ERRORS : [...ORIGIN_ERRORS, StoreError, ContentionError]
-    if (!allowed.some((type) => cause instanceof type))
+    const isCycle = cause instanceof CycleError && world.scenario.nesting === 'cycles'
+    if (!isCycle && !allowed.some((type) => cause instanceof type))
       world.fail('P7', `${by.name}'s ${name} threw ${error}`)
     return undefined
   } finally {
@@ -51,13 +55,25 @@ export function read(
   by: Instance,
   key: string,
   need: string[] = [],
+  signal?: AbortSignal,
 ): Promise<Details | undefined> {
   return attempt(world, by, `read ${key} ${need}`.trim(), 'read', async () => {
     const began = beginRead(world, by, key, need)
-    const answer = await by.cache.read(key, { need, context })
+    const answer = await by.cache.read(key, { need, context, signal })
     checkAnswer(world, began, answer)
     return answer
   })
+}
+
+/** A read whose caller gives up after `patience`. It must end then, at the latest. */
+export async function readBriefly(world: World, by: Instance, key: string, patience: number): Promise<void> {
+  const controller = new AbortController()
+  const reading = read(world, by, key, by.release.paths.slice(0, 1), controller.signal)
+  await world.sleep(patience)
+  controller.abort(new GaveUp('The caller gave up.'))
+  if (await Promise.race([reading.then(() => false), world.sleep(1).then(() => true)])) {
+    world.fail('P7', `${by.name}'s read of ${key} went on after its signal was aborted`)
+  }
 }
 
 type Scope = Pick<Invalidation, 'keys' | 'tags' | 'isSoft'> & {
@@ -96,13 +112,25 @@ export async function set(world: World, by: Instance, keys: string[]): Promise<t
     valueAt(by.release.version, row as Row, id),
   ])
   const [only] = entries.length === 1 ? entries : []
-  for (const datum of data) datum.asOf = Number.POSITIVE_INFINITY
+  for (const datum of data) Object.assign(datum, { asOf: Number.POSITIVE_INFINITY, isSet: true })
+  const began = world.model.tick()
   // A batch that rejects may have failed for only some of its keys, but then it wrote the others.
-  return invalidate(world, by, `set ${data.map(({ id }) => `#${id}`)} as`, { keys, isRemembered: true }, () =>
-    (only ? by.cache.set(...only) : by.cache.setMany(entries)).finally(() => {
-      for (const datum of data) datum.asOf = world.model.tick()
-    }),
+  const resolved = await invalidate(
+    world,
+    by,
+    `set ${data.map(({ id }) => `#${id}`)} as`,
+    { keys, isRemembered: true },
+    () =>
+      (only ? by.cache.set(...only) : by.cache.setMany(entries)).finally(() => {
+        for (const datum of data) datum.asOf = world.model.tick()
+      }),
   )
+  const lost = data.find(
+    (it) => it.storedAt === undefined && (world.replacedAt.get(ITEMS + it.key) ?? 0) < began,
+  )
+  if (resolved && lost)
+    world.fail('writes', `${by.name}'s set of #${lost.id} resolved, and nothing stored or replaced it`)
+  return resolved
 }
 
 export function update(world: World, by: Instance, key: string): Promise<unknown> {
@@ -110,10 +138,15 @@ export function update(world: World, by: Instance, key: string): Promise<unknown
   return attempt(world, by, `update ${key}`, 'write', async () => {
     const began = beginRead(world, by, key)
     const name = `update ${key} of ${world.now}`
+    const attempts: Datum[] = []
     const updated = await by.cache.update(key, async (value) => {
       checkAnswer(world, began, { value, source: 'store', stale: false })
       await world.sleep(dice.pick([0, 5, 50]))
-      return value && { ...value, edits: [...value.edits, `#${model.record('edit', key, by).id}`] }
+      await by.awake()
+      if (!value) return undefined
+      const edit = Object.assign(model.record('edit', key, by), { attempts })
+      attempts.push(edit)
+      return { ...value, edits: [...value.edits, `#${edit.id}`] }
     })
     if (!updated) return undefined
     const edit = { of: updated.id, id: updated.edits.at(-1) }

@@ -46,7 +46,11 @@ function checkChange(
     if (wasSound || (before?.[2] ?? FORMAT) > FORMAT)
       world.fail('P2', `a read evicted what others can use: ${what()}`)
   }
-  if (!is) return
+  if (!is || (is.type === 'lease' && is.bytes[3] === LOAD_LEASE)) world.noteReplaced([write.key])
+  if (world.onlySet.has(write.key) && is?.type !== 'entry' && is?.type !== 'lease') {
+    world.fail('writes', `a key that is only ever set is empty: ${what()}`)
+  }
+  if (!is || is.type === 'damaged') return
 
   const seen = idsSeen.get(world) ?? new Set()
   idsSeen.set(world, seen)
@@ -59,12 +63,17 @@ function checkChange(
 
   for (const [name] of is.bytes.toString('latin1', is.headerBytes).matchAll(/#\d+(?=")/g)) {
     const datum = world.model.named(name)
-    if (datum) datum.storedAt ??= world.now
+    if (!datum || datum.storedAt !== undefined) continue
+    if (datum.attempts?.some(({ storedAt }) => storedAt !== undefined)) {
+      world.fail('writes', `an update applied twice: ${what()}`)
+    }
+    datum.storedAt = world.now
+    if (datum.isSet) world.noteReplaced([write.key])
   }
-  const slots = is.layers.filter(({ kind }) => kind !== LayerKind.tags).map(slotOf)
+  const places = is.layers.filter(({ kind }) => kind !== LayerKind.tags).map(placeOf)
   // Each value may have tags, and a first write's outlast it if it is revoked.
-  if (new Set(slots).size < slots.length || is.layers.length > 2 * slots.length + 1) {
-    world.fail('settle', `an entry grew a second layer in one slot: ${what()}`)
+  if (new Set(places).size < places.length || is.layers.length > 2 * places.length + 1) {
+    world.fail('settle', `an entry grew a second layer of one kind: ${what()}`)
   }
   if (!isSameWrite || was?.type !== 'entry') return
   if ('ttl' in write && write.ttl !== 'keep') world.fail('P5', `an append moved the expiry: ${what()}`)
@@ -72,7 +81,7 @@ function checkChange(
   if (!is.bytes.subarray(0, kept.length).equals(kept)) world.fail('P2', `an append lost a layer: ${what()}`)
 }
 
-function slotOf({ kind, version, shape, note }: Entry['layers'][number]): string {
+function placeOf({ kind, version, shape, note }: Entry['layers'][number]): string {
   return `${kind === LayerKind.notFound ? LayerKind.value : kind} ${version} ${shape} ${note}`
 }
 

@@ -1,8 +1,8 @@
-import { type Client, type Clock, createClient, StoreError } from '../src/index.js'
+import { type Client, type Clock, createClient, type Store, StoreError } from '../src/index.js'
 import { type FaultyStore, faultyStore } from '../src/testing/faulty-store.js'
 import { checkedStore } from './check-store.js'
 import { originOptions } from './origin.js'
-import { drawFeatures, type Features, STORE_TIMEOUT } from './scenario.js'
+import { drawFeatures, type Features, STORE_TIMEOUT, STORE_WAIT } from './scenario.js'
 import type { Release, Value } from './versions.js'
 import type { World } from './world.js'
 
@@ -32,14 +32,14 @@ export interface AnyCache {
   backfill(): Promise<unknown>
 }
 
-/** One process of the fleet: a real client, with a clock and a line to the store of its own. */
+/** One process of the fleet: a real client, with a clock and a connection to the store of its own. */
 export class Instance {
   readonly name: string
   readonly features: Features
-  readonly line: FaultyStore
+  readonly network: FaultyStore
   readonly client: Client
   readonly cache: AnyCache
-  state: 'running' | 'closing' | 'closed' | 'crashed' = 'running'
+  state: 'running' | 'stalled' | 'closing' | 'closed' | 'crashed' = 'running'
   /** How far its clock is from true time. */
   skew: number
   timers = 0
@@ -49,6 +49,8 @@ export class Instance {
   distrustsEntries = false
   #storeFailedAt = Number.NEGATIVE_INFINITY
   #isCircuitOpen = false
+  /** What is waiting for its event loop, while that is stalled. */
+  readonly #held: (() => void)[] = []
 
   constructor(
     private readonly world: World,
@@ -60,9 +62,13 @@ export class Instance {
     this.features = { ...drawFeatures(dice, scenario), ...(adopt && { adopt, local: undefined }) }
     this.skew = dice.pick([0, dice.between(-600_000, 600_000)])
     const faults = world.calmOriginTime === undefined && scenario.faults
-    this.line = faultyStore(checkedStore(world, this), { ...faults, clock, seed: dice.between(0, 2 ** 31) })
+    this.network = faultyStore(checkedStore(world, this), {
+      ...faults,
+      clock,
+      seed: dice.between(0, 2 ** 31),
+    })
     this.client = createClient({
-      store: this.line,
+      store: this.#stallable(this.network),
       clock: this.#ownClock(),
       random: dice.random,
       storeTimeout: STORE_TIMEOUT,
@@ -90,7 +96,30 @@ export class Instance {
   /** Nothing of it runs again, but commands that it has sent still land. */
   crash(): void {
     this.state = 'crashed'
-    this.line.silence()
+    this.network.silence()
+  }
+
+  /** Blocks its event loop: no timer, reply or message reaches it, though commands that it has sent still land. */
+  async stall(ms: number): Promise<void> {
+    const { world } = this
+    world.log(this.name, () => `stalls for ${ms} ms`)
+    this.state = 'stalled'
+    world.longestTrip = Math.max(world.longestTrip, ms + STORE_WAIT)
+    await world.sleep(ms)
+    // It may have been granted slots just before, which it uses only now.
+    world.budgets.forget()
+    this.#storeFailedAt = world.now
+    this.state = 'running'
+    for (const resume of this.#held.splice(0)) resume()
+  }
+
+  whenAwake(task: () => void): void {
+    if (this.state === 'stalled') this.#held.push(task)
+    else if (this.state !== 'crashed') task()
+  }
+
+  awake(): Promise<void> {
+    return new Promise((resolve) => this.whenAwake(resolve))
   }
 
   async close(): Promise<void> {
@@ -115,11 +144,25 @@ export class Instance {
     })
   }
 
+  #stallable(store: Store): Store {
+    const late = <T>(reply: Promise<T>): Promise<T> =>
+      reply.finally(() => (this.state === 'stalled' ? this.awake() : undefined))
+    return {
+      ...store,
+      read: (keys) => late(store.read(keys)),
+      write: (writes) => late(store.write(writes)),
+      scan: (...args) => late(store.scan(...args)),
+      claim: (...args) => late(store.claim(...args)),
+      roster: (...args) => late(store.roster(...args)),
+      tally: (...args) => late(store.tally(...args)),
+    }
+  }
+
   #ownClock(): Clock {
     const { clock } = this.world
     return {
       now: () => clock.now() + this.skew,
-      defer: (callback) => clock.defer(() => this.state !== 'crashed' && callback()),
+      defer: (callback) => clock.defer(() => this.whenAwake(callback)),
       after: (ms, callback, weak) => {
         let isSet = true
         const unset = (): void => {
@@ -127,10 +170,11 @@ export class Instance {
           isSet = false
         }
         const fire = (): void => {
+          if (!isSet) return
           unset()
-          if (this.state !== 'crashed') callback()
+          callback()
         }
-        const cancel = clock.after(ms, fire, weak)
+        const cancel = clock.after(ms, () => this.whenAwake(fire), weak)
         this.timers++
         return () => {
           unset()

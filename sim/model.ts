@@ -15,6 +15,9 @@ export interface Datum {
   asOf: number
   /** When the store first took it. */
   storedAt?: number
+  isSet?: boolean
+  /** For an edit: those of the same `update`, of which one at most may be stored. */
+  attempts?: Datum[]
 }
 
 /** A call that has ended, and that later reads must respect. */

@@ -1,5 +1,5 @@
 import { FORMAT, MAGIC, STAMP_BYTES } from '../src/entry/format.js'
-import { attempt, context, invalidate, read, set, update } from './calls.js'
+import { attempt, context, invalidate, read, readBriefly, set, update } from './calls.js'
 import { beginRead, checkAnswer } from './check-answer.js'
 import { Instance } from './instance.js'
 import { GROUPS } from './model.js'
@@ -33,6 +33,7 @@ export const OPERATIONS: Record<string, Operation> = {
     const { paths } = by.release
     return read(world, by, key, paths.length > 0 ? world.dice.some(paths) : [])
   }),
+  abort: of(4, 0.4, ({ world, by, key }) => readBriefly(world, by, key, world.dice.pick([0, 5, 30, 150]))),
   get: of(4, 0.7, ({ world, by, key }) =>
     attempt(world, by, `get ${key}`, 'read', async () => {
       const began = beginRead(world, by, key)
@@ -102,6 +103,11 @@ export const OPERATIONS: Record<string, Operation> = {
     by.crash()
     startInstance(world)
   }),
+  stall: of(
+    1,
+    0.3,
+    ({ world, by }) => world.running.length > 1 && by.stall(world.dice.pick([60, 700, 3000])),
+  ),
   stepClock: of(1, 0.3, ({ world, by }) => {
     const step = world.dice.pick([-3_600_000, -2000, -100, 100, 2000, 3_600_000])
     world.log(by.name, () => `has its clock moved by ${step} ms`)
@@ -112,10 +118,10 @@ export const OPERATIONS: Record<string, Operation> = {
     const how = world.dice.pick(['silence', 'refuse'] as const)
     const time = world.dice.pick([30, 200, 1000, 6000])
     world.log('network', () => `${how} for ${cut.map(({ name }) => name)}, ${time} ms`)
-    if (how === 'silence') world.longestTrip = STORE_WAIT
-    for (const { line } of cut) line[how]()
+    if (how === 'silence') world.longestTrip = Math.max(world.longestTrip, STORE_WAIT)
+    for (const { network } of cut) network[how]()
     await world.sleep(time)
-    for (const { line, state } of cut) if (state !== 'crashed') line.recover()
+    for (const { network, state } of cut) if (state !== 'crashed') network.recover()
   }),
   evict: of(2, 0.4, ({ world }) => lose(world, (keys) => (keys.length > 0 ? [world.dice.pick(keys)] : []))),
   evictLocks: of(4, 0.2, ({ world }) => lose(world, (keys) => keys.filter((key) => key.includes('!lock:')))),
@@ -134,6 +140,7 @@ export const OPERATIONS: Record<string, Operation> = {
   newerFormat: of(1, 0.1, ({ world, key }) => {
     const bytes = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT + 1, 0])
     world.log('store', () => `gets ${key} in a newer format`)
+    world.noteReplaced([ITEMS + key])
     return world.store.write([{ key: ITEMS + key, when: 'always', action: 'put', bytes, ttl: 300 }])
   }),
 }
@@ -150,10 +157,11 @@ function changeAndSet({ world, by }: Step, keys: string[]): Promise<unknown> {
 }
 
 async function lose(world: World, choose: (keys: string[]) => string[]): Promise<void> {
-  // What has been adopted is recorded nowhere else, and P3 rests on the store keeping that.
+  // What has been adopted, and which updates have run, is recorded nowhere else. The promises rest on the store keeping that.
   const { keys } = await world.store.scan('sw', undefined, 1000)
-  const lost = choose(keys.filter((key) => !key.includes('!adopt')))
+  const lost = choose(keys.filter((key) => !/!adopt|!receipt/.test(key)))
   world.log('store', () => `loses ${lost.join(' ')}`)
+  world.noteReplaced(lost)
   if (lost.some((key) => key.includes('!budget:'))) world.budgets.forget()
   await world.store.write(lost.map((key) => ({ key, when: 'always', action: 'remove' })))
 }

@@ -1,4 +1,5 @@
 import type { CallContext } from '../src/index.js'
+import { read } from './calls.js'
 import type { Instance } from './instance.js'
 import { HYDRATED, type Path, type Value, valueAt } from './versions.js'
 import type { World } from './world.js'
@@ -13,7 +14,8 @@ export function originOptions(world: World, instance: Instance): Value {
 
   function call<T>(budget: 'item' | 'fields' | undefined, { context }: CallContext, answer: T): Promise<T> {
     world.originCalls++
-    const end = budget && world.budgets.begin(instance, budget, context !== undefined)
+    const end =
+      budget && world.budgets.begin(instance, budget, context !== undefined && instance.calls.size > 0)
     const isCalm = world.calmOriginTime !== undefined
     const fails = !isCalm && dice.chance(scenario.originFailures)
     const hangs = !isCalm && dice.chance(scenario.originHangs)
@@ -25,9 +27,7 @@ export function originOptions(world: World, instance: Instance): Value {
     return new Promise((resolve, reject) => {
       world.clock.after(time, () => {
         end?.()
-        if (instance.state === 'crashed') return
-        if (fails) reject(new OriginDown('The origin is down.'))
-        else resolve(answer)
+        instance.whenAwake(() => (fails ? reject(new OriginDown('The origin is down.')) : resolve(answer)))
       })
     })
   }
@@ -53,10 +53,23 @@ export function originOptions(world: World, instance: Instance): Value {
     return { ...how, origin: 'fields', probability: features.probability }
   }
 
+  /** Has a loader read its own cache before it answers. A key such as `child of x` always reads `x`. */
+  async function nested<T>(keys: readonly string[], answer: Promise<T>): Promise<T> {
+    const result = await answer
+    for (const key of keys) {
+      if (key === 'loop' || key.startsWith('child of '))
+        await instance.cache.get(key.replace('child of ', ''))
+      if (scenario.nesting === 'none' || world.calmOriginTime !== undefined || dice.chance(0.5)) continue
+      const others = scenario.keys.filter((other) => scenario.nesting === 'cycles' || other > key)
+      if (others.length > 0 && instance.state === 'running') await read(world, instance, dice.pick(others))
+    }
+    return result
+  }
+
   const load = (key: string, context: CallContext): Promise<unknown> =>
-    call(budgetOfLoad(), context, whole(key))
+    nested([key], call(budgetOfLoad(), context, whole(key)))
   const loadMany = (keys: string[], context: CallContext): Promise<unknown> =>
-    call(budgetOfLoad(), context, new Map(keys.map((key) => [key, whole(key)])))
+    nested(keys, call(budgetOfLoad(), context, new Map(keys.map((key) => [key, whole(key)]))))
   const paths = features.hydrator === 'none' ? [] : release.paths
   return {
     ...(features.loader !== 'loadMany' && { load }),

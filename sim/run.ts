@@ -79,6 +79,8 @@ export const TRAITS = [
   'hangs',
   'rate',
   'adopt',
+  'repeats',
+  'nesting',
 ]
 
 /** The operations and features that a seed uses, without running it. */
@@ -88,6 +90,8 @@ export function traitsOf(seed: number): string[] {
   const shares = {
     ...scenario.shares,
     errors: faults.errors,
+    repeats: faults.repeats,
+    nesting: scenario.nesting !== 'none',
     hangs,
     rate: origins.fields.perSecond,
     adopt: oldCode,

@@ -37,6 +37,8 @@ export interface Scenario {
   readonly originTime: number
   readonly originFailures: number
   readonly originHangs: number
+  /** Whether loaders read other keys of their own cache: later keys only, or any. */
+  readonly nesting: 'none' | 'chains' | 'cycles'
   /** `item` is the budget of reloads, and `fields` that of every hydrator. */
   readonly origins: Record<'item' | 'fields', OriginOptions & { concurrency: number }>
   /** The share of instances that have each feature. */
@@ -71,6 +73,7 @@ export function drawScenario(dice: Dice): Scenario {
     originTime: dice.pick([5, 40, 200]),
     originFailures: dice.pick([0, 0, 0.1, 0.4]),
     originHangs: dice.pick([0, 0, 0.1]),
+    nesting: dice.pick(['none', 'none', 'none', 'none', 'chains', 'cycles'] as const),
     origins: { item: budget(), fields: { ...budget(), ...rate } },
     shares: {
       stale: dice.pick([0, 0.6, 1]),
@@ -93,7 +96,7 @@ export function drawFeatures(dice: Dice, { shares }: Scenario): Features {
     ...(dice.chance(shares.tags) && { tagScheme: dice.pick(['a', 'a', 'b'] as const) }),
     ...(dice.chance(0.2) && { earlyRefresh: true }),
     ...(dice.chance(0.2) && { jitter: 0.2 }),
-    ...(dice.chance(0.1) && { maxLoads: 1 }),
+    ...(dice.chance(0.2) && { maxLoads: 1 }),
     ...(dice.chance(0.2) && { codec: 'compact' as const }),
     loader: dice.pick(['load', 'load', 'loadMany', 'both'] as const),
     hydrator: dice.pick(['fetch', 'fetch', 'fetchMany', 'fetchMany', 'none'] as const),

@@ -1,4 +1,5 @@
 import { invalidate, read, set } from './calls.js'
+import { DRILLS } from './drills.js'
 import type { Instance } from './instance.js'
 import { LATE_BY } from './scenario.js'
 import type { Release } from './versions.js'
@@ -9,7 +10,7 @@ const LEASE_MS = 2000
 
 /** Ends the faults, and checks that the fleet comes to rest, shares its entries and leaves nothing behind. */
 export async function settle(world: World): Promise<void> {
-  for (const stage of [endFaults, converge, shareEntries, stampede, shutDown]) {
+  for (const stage of [endFaults, converge, shareEntries, stampede, world.dice.pick(DRILLS), shutDown]) {
     if (world.failure) return
     world.log('settle', () => stage.name)
     await stage(world)
@@ -19,13 +20,14 @@ export async function settle(world: World): Promise<void> {
 async function endFaults(world: World): Promise<void> {
   world.calmOriginTime = 1
   const alive = world.instances.filter(({ state }) => state !== 'crashed')
-  for (const { line } of alive) {
-    line.setFaults({})
-    line.recover()
+  for (const { network } of alive) {
+    network.setFaults({})
+    network.recover()
   }
   // Long enough for a read that waits out every lease and lock that it may.
   const deadline = world.now + 20 * (world.scenario.timeout + LEASE_MS)
-  while (alive.some(({ calls }) => calls.size > 0) && world.now < deadline) await world.sleep(100)
+  while (alive.some(({ calls, state }) => calls.size > 0 || state === 'stalled') && world.now < deadline)
+    await world.sleep(100)
   for (const { name, calls } of alive) {
     for (const call of calls) world.fail('P7', `${name}'s ${call.name} never ended`)
   }
@@ -49,7 +51,7 @@ async function converge(world: World): Promise<void> {
 /** P2: what one release wrote serves every release that has steps to it. */
 async function shareEntries(world: World): Promise<void> {
   const { dice, model, scenario } = world
-  // Late commands act as deletes, and hung calls and dead processes hold slots.
+  // Late deletes are still to land, and hung calls and dead processes hold slots.
   await world.sleep(Math.max(2 * LATE_BY, 12 * scenario.timeout))
   const writer = dice.pick(world.running)
   model.put('shared', { group: 'x', roles: ['admin'], dollars: 5, status: 'open', skus: ['p'] })

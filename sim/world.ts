@@ -7,8 +7,8 @@ import { Model } from './model.js'
 import { OldCode } from './old-code.js'
 import { drawScenario, type Scenario, STORE_WAIT } from './scenario.js'
 
-/** A promise of docs/simulation.md, or `settle` for the checks at the end. */
-export type Check = 'P1' | 'P2' | 'P3' | 'P4' | 'P5' | 'P7' | 'settle'
+/** A promise of docs/simulation.md, `writes` for what a resolved write promises, or `settle` for the checks at the end. */
+export type Check = 'writes' | 'P1' | 'P2' | 'P3' | 'P4' | 'P5' | 'P7' | 'settle'
 
 export const ITEMS = 'sw:item:'
 
@@ -27,6 +27,10 @@ export class World {
   calmOriginTime: number | undefined
   /** The longest that a store command can have kept its sender waiting, so far. */
   longestTrip: number
+  /** The tick at which each item's key was last emptied, given to a load, or taken by a new `set`. */
+  readonly replacedAt = new Map<string, number>()
+  /** Keys that are only ever set just now, and so must never be empty. */
+  readonly onlySet = new Set<string>()
   originCalls = 0
   answers = 0
   /** The first check that failed. */
@@ -53,6 +57,11 @@ export class World {
 
   get running(): Instance[] {
     return this.instances.filter(({ state }) => state === 'running')
+  }
+
+  /** Notes a change to these keys that may rightly take the place of a `set` under way. */
+  noteReplaced(storeKeys: readonly string[]): void {
+    for (const key of storeKeys) this.replacedAt.set(key, this.model.tick())
   }
 
   sleep(ms: number): Promise<void> {

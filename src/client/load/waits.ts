@@ -62,14 +62,11 @@ export class Waits {
         )
       }
       joined = join(!call ? 'none' : call.isAwaitedBy(work, true) ? 'alone' : 'nested')
-      if (!reader.aborted) return await joined.result
-      const abandoned = reader.aborted.catch((reason) => {
-        joined?.leave?.()
-        throw reason
-      })
-      return await Promise.race([joined.result, abandoned])
+      return await (reader.aborted ? Promise.race([joined.result, reader.aborted]) : joined.result)
+    } catch (error) {
+      if (reader.signal?.aborted) joined?.leave?.()
+      throw error
     } finally {
-      joined = undefined
       this.#waiting--
       stopWaiting?.()
     }

@@ -1,0 +1,135 @@
+import { crc32 } from 'node:zlib'
+import { CycleError } from '../src/index.js'
+import { attempt, invalidate, read, set, update } from './calls.js'
+import type { Instance } from './instance.js'
+import { startInstance } from './operations.js'
+import { ITEMS, type World } from './world.js'
+
+/**
+ * Short scripts whose right outcome is known exactly, since no command fails during them. Each seed ends with
+ * one, on whichever releases and options it has left running.
+ */
+export const DRILLS: readonly ((world: World) => Promise<void>)[] = [
+  busyKey,
+  callOrder,
+  stalledWrites,
+  deadHolder,
+  nestedLoads,
+]
+
+const ROW = { group: 'x', roles: ['admin'], dollars: 5, status: 'open', skus: ['p'] } as const
+const LEASE_MS = 2000
+
+/** Tags that no value has, but that share a counter of the tally with the tags of `ROW`. */
+const CLASHING_TAGS = ['ax', 'bx'].map((tag) => {
+  for (let n = 0; ; n++) if ((crc32(`other${n}`) - crc32(tag)) % 16_384 === 0) return `other${n}`
+})
+
+/** Commands may overtake each other, but none fails. */
+function prepare(world: World, ...keys: string[]): void {
+  for (const key of keys) world.model.put(key, { ...ROW, roles: [...ROW.roles], skus: [...ROW.skus] })
+  for (const { network } of world.running) network.setFaults({ latency: world.dice.pick([2, 10]) })
+}
+
+/** Sets a key, and gives the id of the value. */
+function setNew(world: World, by: Instance, key: string): { id: string; done: Promise<void> } {
+  const id = `#${world.model.data.length}`
+  const done = set(world, by, [key]).then((resolved) => {
+    if (!resolved) world.fail('writes', `${by.name}'s set of ${id} rejected, with no fault`)
+  })
+  return { id, done }
+}
+
+/** A key that the whole fleet sets faster than a round trip is never empty, whatever other tags are invalidated. */
+async function busyKey(world: World): Promise<void> {
+  const { dice, running } = world
+  prepare(world, 'busy')
+  await setNew(world, dice.pick(running), 'busy').done
+  world.onlySet.add(`${ITEMS}busy`)
+  const latest = new Map<Instance, string>()
+  const calls: Promise<unknown>[] = []
+  for (let count = 0; count < 8; count++) {
+    const by = dice.pick(running)
+    const { id, done } = setNew(world, by, 'busy')
+    latest.set(by, id)
+    calls.push(done)
+    if (world.scenario.shares.tags > 0) calls.push(by.client.invalidateTags(CLASHING_TAGS))
+    await world.sleep(dice.between(0, 6))
+  }
+  await Promise.all(calls)
+  world.onlySet.clear()
+  const found = await Promise.all(
+    [...latest].map(async ([by, id]) => (await by.cache.peek('busy'))?.id === id),
+  )
+  if (!found.includes(true)) world.fail('writes', `a busy key ended with none of ${[...latest.values()]}`)
+}
+
+/** One instance's writes end in the order of the calls, though none is awaited. */
+async function callOrder(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  prepare(world, 'ordered')
+  let expected: string | undefined
+  const calls = Array.from({ length: 5 }, () => {
+    const kind = world.dice.pick(['set', 'set', 'set', 'delete', 'update'])
+    if (kind === 'update' && expected) return update(world, by, 'ordered')
+    if (kind === 'delete') {
+      expected = undefined
+      return invalidate(world, by, 'delete', { keys: ['ordered'] }, () => by.cache.delete('ordered'))
+    }
+    const { id, done } = setNew(world, by, 'ordered')
+    expected = id
+    return done
+  })
+  await Promise.all(calls)
+  const found = (await by.cache.peek('ordered'))?.id
+  if (found !== expected) world.fail('writes', `${by.name}'s writes ended with ${found}, and not ${expected}`)
+}
+
+/** A `set` and a load that stall for longer than a lease's term are stored all the same. */
+async function stalledWrites(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  prepare(world, 'set late', 'loaded late')
+  by.network.setFaults({ latency: 2 })
+  world.calmOriginTime = 50
+  const calls = [read(world, by, 'loaded late')]
+  await world.sleep(30)
+  const { id, done } = setNew(world, by, 'set late')
+  await world.sleep(world.dice.between(0, 3))
+  await by.stall(LEASE_MS + 300)
+  await Promise.all([...calls, done])
+  world.calmOriginTime = 1
+  const isKept = world.model.named(id)?.storedAt !== undefined
+  if (!isKept) world.fail('writes', `${by.name}'s set of ${id} was lost to a stall`)
+  // With a shorter timeout, the load itself has run past it.
+  if (world.scenario.timeout > LEASE_MS + 400 && !(await by.cache.peek('loaded late'))) {
+    world.fail('writes', `${by.name}'s load was not stored after a stall`)
+  }
+}
+
+/** A process that dies while it loads holds others up for one term, and their load is then stored. */
+async function deadHolder(world: World): Promise<void> {
+  const reader = world.dice.pick(world.running)
+  world.model.put('orphan', { ...ROW, roles: [...ROW.roles], skus: [...ROW.skus] })
+  const holder = startInstance(world)
+  world.calmOriginTime = 100
+  read(world, holder, 'orphan')
+  await world.sleep(50)
+  holder.crash()
+  world.calmOriginTime = 1
+  const diedAt = world.now
+  await read(world, reader, 'orphan')
+  if (world.now - diedAt > LEASE_MS + 200 || !(await reader.cache.peek('orphan'))) {
+    world.fail('P7', `${reader.name} did not take over from a dead process within a lease's term`)
+  }
+}
+
+/** Loaders that read their own cache end, whatever `maxLoads` is, and one that reads its own key is told so. */
+async function nestedLoads(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  const keys = world.dice.some(['child of p', 'p', 'child of child of p', 'child of q'])
+  prepare(world, ...keys, 'p', 'q', 'child of p', 'loop')
+  const values = await attempt(world, by, `getMany ${keys}`, 'read', () => by.cache.getMany(keys))
+  if (!values?.every(Boolean)) world.fail('settle', `${by.name}'s nested loads did not end`)
+  const error = await by.cache.get('loop').catch((reason) => reason)
+  if (!(error instanceof CycleError)) world.fail('settle', `a loader that read its own key gave ${error}`)
+}

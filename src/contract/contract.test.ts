@@ -43,7 +43,7 @@ describe('every added field needs a source', () => {
     expect(() => v2.version(3, V3)).toThrowErrorMatchingInlineSnapshot(`
       [ContractError: user v3 adds "paymentTier", which no v2 entry holds. Say where it comes from:
         hydrate: { paymentTier: 'background' }   fetch it; reads see it as pending meanwhile
-        initial: { paymentTier: … }              it holds for all that older code has cached, or will
+        initial: { paymentTier: … }              it was the same for every older item
         up: (v2) => …                            it follows from fields that v2 has
         reload: true                             older entries are of no use]
     `)
@@ -126,6 +126,8 @@ test.each([
   [() => v2.version(3, V3, { initial: { paymentTier: 'pro' }, hydrate: { paymentTier: 'wait' } }), /in both/],
   [() => v2.version(3, V2.extend({ x: s.optional() }), { hydrate: { x: 'background' } }), /must be required/],
   [() => v2.version(3, V2.extend({ x: s.default('') }), { hydrate: { x: 'background' } }), /have no default/],
+  [() => v2.version(3, V2, { oldWrites: true }), /`oldWrites` must be 'trust'/],
+  [() => v2.version(3, V2, { oldWrites: 'trust', reload: true }), /uses no older entry/],
   [() => v3.version(4, V3.partial()), /must be required/],
   [() => v3.version(4, V3, { need: ['paymentTier'] }), /`need` and no `up`/],
   [() => v3.version(4, V3, { need: ['tier'], up: (it) => it }), /needs "tier"/],

@@ -35,6 +35,7 @@ const STEP_PARTS: Record<keyof Step, [(given: unknown) => boolean, string]> = {
   ],
   need: [(given) => Array.isArray(given) && given.every((it) => typeof it === 'string'), 'a list of paths'],
   reload: [(given) => typeof given === 'boolean', 'true or false'],
+  oldWrites: [(given) => given === 'trust', "'trust', or left out"],
 }
 
 /** Why a step cannot even be read, if it cannot. */
@@ -77,6 +78,9 @@ function* contradictions({ label, step }: Version): Iterable<Found> {
   if (reload && (up || filled.length > 0)) {
     yield malformed('has `reload: true`, so its `up`, `initial` and `hydrate` would never run. Keep one.')
   }
+  if (reload && step.oldWrites) {
+    yield malformed('has `reload: true`, so it uses no older entry, whatever `oldWrites` says. Keep one.')
+  }
   if (need?.length && !up) yield malformed('has `need` and no `up`. `need` lists what `up` uses.')
   for (const path of Object.keys(hydrate)) {
     if (Object.hasOwn(initial, path)) yield malformed(`has "${path}" in both \`initial\` and \`hydrate\`.`)
@@ -117,7 +121,7 @@ function* missingSources(version: Version): Iterable<Found> {
     const older = `v${previous.number}`
     const choices = [
       [`hydrate: { ${key}: 'background' }`, 'fetch it; reads see it as pending meanwhile'],
-      [`initial: { ${key}: … }`, 'it holds for all that older code has cached, or will'],
+      [`initial: { ${key}: … }`, 'it was the same for every older item'],
       carrier
         ? [`need: ['${carrier.path}']`, `let \`up\` see "${carrier.path}" and add it there`]
         : [`up: (${older}) => …`, `it follows from fields that ${older} has`],

@@ -154,6 +154,11 @@ interface StepParts<H extends History, Next, Hydrate, Initial, Need extends read
    * origin's budget, and adds the result to the entry, beside what older versions read.
    */
   readonly reload?: Reload
+  /**
+   * Uses what older code writes even after this version has gone live. For a step that loses nothing, such as
+   * a rename, or a feature that stays unused until older code is gone.
+   */
+  readonly oldWrites?: 'trust'
 }
 
 // The oldest version left in a contract may keep the step that it once had.

@@ -3,6 +3,7 @@ import { shapeId } from '../shape/id.js'
 import type { Field, ObjectShape, Shape } from '../shape/shape.js'
 import { type AddedField, addedFields } from './added-fields.js'
 import { isTopLevel, type Marked, mark } from './paths.js'
+import { widens } from './widening.js'
 
 export type HydratePolicy = 'background' | 'wait'
 
@@ -14,6 +15,7 @@ export interface Step {
   readonly hydrate?: Readonly<Record<string, HydratePolicy>>
   readonly need?: readonly string[]
   readonly reload?: boolean
+  readonly oldWrites?: 'trust'
 }
 
 export interface HydratedField {
@@ -39,6 +41,11 @@ export class Version {
   readonly hidden: readonly HydratedField[]
   /** The fields that may be pending in a value of this version, whichever step declared them. */
   readonly open: readonly HydratedField[]
+  /**
+   * Whether the step lets this version's code say more than the previous version's shape could. If so, what
+   * older code writes once this version is live may have lost something. When in doubt, it is true.
+   */
+  readonly saysMore: boolean
   #rehydrates: boolean | undefined
   #added: readonly AddedField[] | undefined
   readonly #variants = new Map<string, Marked>()
@@ -72,6 +79,16 @@ export class Version {
       ({ path }) => !Object.hasOwn(hydrate, path) && this.hasField(path),
     )
     this.open = [...inherited, ...this.hydrated]
+    this.saysMore = this.#saysMore()
+  }
+
+  #saysMore(): boolean {
+    const { step, previous, marked } = this
+    if (!previous || step.oldWrites === 'trust') return false
+    if (step.up || step.reload || Object.keys(step.initial ?? {}).length > 0) return true
+    const isFetched = (owner: ObjectShape, name: string): boolean =>
+      this.hydrated.some(({ path }) => marked.owners.get(path)?.get(owner)?.name === name)
+    return previous.shapeId !== this.shapeId && widens(previous.shape, marked.shape, isFetched)
   }
 
   /** As messages name it: `user-profile v3`. */

@@ -1,0 +1,58 @@
+import { fits } from '../shape/conform.js'
+import { membersOf } from '../shape/graph.js'
+import type { Shape } from '../shape/shape.js'
+
+/** Pairs each older union member with the newer members that its values become. */
+export function successions(older: readonly Shape[], newer: readonly Shape[]): [Shape, Shape][] {
+  return older.flatMap((from) => {
+    const candidates = newer.filter((to) => isContainer(to) && to.kind === from.kind && !areApart(from, to))
+    const related =
+      older.length + newer.length > 2 ? candidates.filter((to) => overlap(from, to)) : candidates
+    related.sort((a, b) => distance(from, a, 3) - distance(from, b, 3))
+    // A member that was split by its discriminator has several successors; rivals for one value do not.
+    const chosen: Shape[] = []
+    for (const to of related) if (chosen.every((other) => areApart(other, to))) chosen.push(to)
+    return chosen.map((to): [Shape, Shape] => [from, to])
+  })
+}
+
+export function isContainer({ kind }: Shape): boolean {
+  return kind === 'object' || kind === 'array' || kind === 'set' || kind === 'map'
+}
+
+/** Whether a discriminator keeps two objects' values apart. */
+export function areApart(a: Shape, b: Shape): boolean {
+  if (a.kind !== 'object' || b.kind !== 'object') return false
+  return [...a.fields].some(([name, field]) => {
+    const other = b.fields.get(name)
+    if (!other || (field.optional && other.optional)) return false
+    return excludes(field.shape, other.shape) || excludes(other.shape, field.shape)
+  })
+}
+
+function excludes(tags: Shape, other: Shape): boolean {
+  return membersOf(tags).every(
+    (tag) =>
+      (tag.kind === 'literal' && !fits(other, tag.value)) || (tag.kind === 'null' && !fits(other, null)),
+  )
+}
+
+function overlap(a: Shape, b: Shape): boolean {
+  if (a.kind !== 'object' || b.kind !== 'object' || a.fields.size === 0) return true
+  return [...a.fields.keys()].some((name) => b.fields.has(name))
+}
+
+/** How unlike two shapes are. Losing a field weighs more than gaining one, as it does when a value is read. */
+function distance(from: Shape, to: Shape, depth: number): number {
+  if (from.kind !== to.kind) return 100
+  if (depth === 0) return 0
+  if (from.kind === 'array' && to.kind === 'array') return distance(from.items, to.items, depth - 1)
+  if (from.kind !== 'object' || to.kind !== 'object') return 0
+  let total = areApart(from, to) ? 1000 : 0
+  for (const name of to.fields.keys()) if (!from.fields.has(name)) total += 1
+  for (const [name, field] of from.fields) {
+    const kept = to.fields.get(name)
+    total += kept ? distance(field.shape, kept.shape, depth - 1) : 100
+  }
+  return total
+}

@@ -1,6 +1,6 @@
-import { membersOf } from '../shape/graph.js'
+import { joinPath, nodesOf } from '../shape/graph.js'
 import type { ObjectShape, Shape } from '../shape/shape.js'
-import { successions } from './successions.js'
+import { visitPlaces } from './places.js'
 
 export interface AddedField {
   readonly path: string
@@ -8,47 +8,38 @@ export interface AddedField {
   readonly name: string
 }
 
-/** Past this many visits a shared type is reported under one of its paths only, to stay linear. */
-const THOROUGH_VISITS = 5_000
-
 /** The fields of `next`, at any depth, that a value of `previous` never held. A new union member has none. */
 export function addedFields(previous: Shape, next: Shape): AddedField[] {
   const added: AddedField[] = []
-  const entered = new Map<Shape, Set<Shape>>()
-  let visits = 0
-
-  function visit(older: Shape | undefined, newer: Shape | undefined, path: string): void {
-    if (!older || !newer) return
-    for (const [from, to] of successions(membersOf(older), membersOf(newer))) {
-      const partners = entered.get(from) ?? new Set()
-      if (partners.has(to)) continue
-      entered.set(from, partners.add(to))
-      descend(from, to, path)
-      if (++visits < THOROUGH_VISITS) partners.delete(to)
-    }
-  }
-
-  function descend(from: Shape, to: Shape, path: string): void {
-    const element = `${path}[]`
-    if (from.kind === 'set' && to.kind === 'set') visit(from.items, to.items, element)
-    if (from.kind === 'map' && to.kind === 'map') visit(from.values, to.values, element)
-    if (from.kind === 'array' && to.kind === 'array') {
-      const positions = Math.max(from.prefix?.length ?? 0, to.prefix?.length ?? 0)
-      for (let at = 0; at <= positions; at++) {
-        visit(from.prefix?.[at] ?? from.items, to.prefix?.[at] ?? to.items, element)
+  visitPlaces(previous, next, ({ pairs, path }) => {
+    for (const [from, to] of pairs) {
+      if (from.kind !== 'object' || to.kind !== 'object') continue
+      for (const name of to.fields.keys()) {
+        if (!from.fields.has(name)) added.push({ path: path ? `${path}.${name}` : name, owner: to, name })
       }
     }
-    if (from.kind === 'object' && to.kind === 'object') {
-      for (const [name, field] of to.fields) {
-        const fieldPath = path ? `${path}.${name}` : name
-        const before = from.fields.get(name)
-        if (before) visit(before.shape, field.shape, fieldPath)
-        else added.push({ path: fieldPath, owner: to, name })
-      }
-      visit(from.rest, to.rest, element)
-    }
-  }
-
-  visit(previous, next, '')
+  })
   return added
+}
+
+/** The paths at which `next` keeps undeclared fields and `previous` stripped them. The whole value's is empty. */
+export function openedObjects(previous: Shape, next: Shape): string[] {
+  const paths = new Set<string>()
+  visitPlaces(previous, next, ({ older, newer, pairs, path }) => {
+    const isOpened =
+      newer.kind === 'any'
+        ? nodesOf(older).some(isClosed)
+        : pairs.some(([from, to]) => isClosed(from) && !isClosed(to))
+    if (isOpened) paths.add(path)
+  })
+  return [...paths]
+}
+
+/** How `initial` names the undeclared fields of the object at `path`. */
+export function otherFields(path: string): string {
+  return joinPath(path, '*')
+}
+
+function isClosed(shape: Shape): boolean {
+  return shape.kind === 'object' && !shape.rest
 }

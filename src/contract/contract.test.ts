@@ -81,6 +81,8 @@ describe('every added field needs a source', () => {
 
   test.each([
     ['a wider enum', z.enum(['a']), z.enum(['a', 'b'])],
+    ['a string that becomes unknown', o({ a: s }), o({ a: z.unknown() })],
+    ['a record beside an object', o({ a: s }), z.union([o({ a: s }), z.record(s, z.number())])],
     ['a dropped field', o({ a: s, b: s.optional() }), o({ a: s })],
     ['a new member', z.union([kind('a'), kind('b')]), z.union([kind('a'), kind('b'), kind('c', { x: s })])],
     [
@@ -91,6 +93,31 @@ describe('every added field needs a source', () => {
     ['an object where there was only null', o({ a: z.null() }), o({ a: o({ x: s }).nullable() })],
   ])('%s adds none', (_, older, newer) => {
     expect(from(older, newer).versions[1].added).toEqual([])
+  })
+
+  test.each([
+    ['*', o({ a: s }), z.looseObject({ a: s })],
+    ['*', o({ a: s }), z.record(s, s)],
+    ['*', o({ a: s }), z.unknown()],
+    ['*', o({ a: s }).nullable(), z.record(s, s).nullable()],
+    ['*', z.union([kind('a'), kind('b')]), z.union([kind('a'), kind('b').catchall(s)])],
+    ['*', z.union([o({ a: s }), o({ b: s })]), z.union([o({ a: s }), z.record(s, s)])],
+    ['m.*', o({ m: z.array(o({ a: s })) }), o({ m: z.unknown() })],
+    ['m[].*', o({ m: z.record(s, o({})) }), o({ m: z.record(s, z.any()) })],
+    ['[].*', z.looseObject({ m: o({}) }), z.looseObject({})],
+    ['m.*', v.object({ m: v.object({}) }), v.object({ m: v.looseObject({}) })],
+    ['m.*', type({ m: { a: 'string' } }), type({ m: 'object' })],
+  ])('so do the fields that an object stops stripping: %s (case %#)', (path, older, newer) => {
+    expect(() => from(older, newer)).toThrow(`initial: { '${path}': undefined }`)
+    expect(() => from(older, newer, { initial: { [path]: 'x' } })).toThrow('must be undefined')
+    const fetched = path.startsWith('m') ? [{ hydrate: { m: 'wait' } }] : []
+    for (const step of [{ initial: { [path]: undefined } }, { up: vi.fn() }, { reload: true }, ...fetched]) {
+      expect(from(older, newer, step).versions[1].saysMore).toBe(!step.hydrate)
+    }
+  })
+
+  test('a nullable object whose fields are all new needs a source as well', () => {
+    expect(() => from(o({ a: s }).nullable(), o({ b: s.optional() }).nullable())).toThrow('adds "b"')
   })
 
   test('a type used in two places needs a source in each', () => {
@@ -126,6 +153,8 @@ test.each([
   [() => v2.version(3, V3, { initial: { paymentTier: 'pro' }, hydrate: { paymentTier: 'wait' } }), /in both/],
   [() => v2.version(3, V2.extend({ x: s.optional() }), { hydrate: { x: 'background' } }), /must be required/],
   [() => v2.version(3, V2.extend({ x: s.default('') }), { hydrate: { x: 'background' } }), /have no default/],
+  [() => v2.version(3, V2, { down: 'load' }), /a function, or 'reload'/],
+  [() => v2.version(3, V2, { initial: { '*': undefined } }), /no field "\*"/],
   [() => v2.version(3, V2, { oldWrites: true }), /`oldWrites` must be 'trust'/],
   [() => v2.version(3, V2, { oldWrites: 'trust', reload: true }), /uses no older entry/],
   [() => v3.version(4, V3.partial()), /must be required/],
@@ -254,8 +283,45 @@ describe('older forms', () => {
     [{ hydrate: { x: 'background' } }, []],
     [{ reload: true, down: (it) => it }, [{ x: 'x' }]],
     [{ reload: true, down: () => ({}) }, []],
+    [{ down: 'reload' }, []],
+    [{ reload: true, down: 'reload' }, []],
   ])('between equal shapes, the step %o gives %o', (step, forms) => {
     expect(down(from(o({ x: s }), o({ x: s }), step), { x: 'x' })).toEqual(forms)
+  })
+
+  const [Paid, Wired] = [o({ card: s }), o({ iban: s })]
+  const Refunded = Paid.extend({ refund: s })
+  const [paid, refunded] = [{ card: 'c' }, { card: 'c', refund: 'r' }]
+
+  test.each([
+    ['alone', (it) => it, (it) => it],
+    ['in a list', (it) => o({ all: z.array(it) }), (it) => ({ all: [paid, it] })],
+    ['in a record', (it) => z.record(s, it.nullable()), (it) => ({ a: null, b: it })],
+    ['in a Map', (it) => z.map(s, it), (it) => new Map([['a', it]])],
+    ['deep in a tree', (it) => tree({ it }), (it) => ({ it: paid, children: [{ it, children: [] }] })],
+  ])('a new member of an untagged union has none: %s', (_, place, put) => {
+    for (const older of [Paid, z.union([Paid, Wired])]) {
+      for (const step of [{}, { up: (it) => it, down: (it) => it }]) {
+        const chain = from(place(older), place(z.union([Paid, Wired, Refunded])), step)
+        expect([down(chain, put(paid)), down(chain, put(refunded))]).toEqual([[put(paid)], []])
+      }
+    }
+  })
+
+  test('nor has a value that only fits a member which is not its own', () => {
+    const either = (tags) => z.union([Paid, Paid.extend({ refund: z.enum(tags) })])
+    const chain = from(either(['q']), either(['q', 'r']))
+    expect(down(chain, refunded)).toEqual([])
+    expect(down(chain, { card: 'c', refund: 'q' })).toEqual([{ card: 'c', refund: 'q' }])
+  })
+
+  test('a member that gains a field keeps its older form, as does one that `down` converts', () => {
+    const gaining = from(z.union([Paid, Wired]), z.union([Refunded, Wired]), { hydrate: { refund: 'wait' } })
+    const converting = from(Paid, z.union([Paid, Refunded]), {
+      up: (it) => it,
+      down: ({ card }) => ({ card }),
+    })
+    expect([down(gaining, refunded), down(converting, refunded)]).toEqual([[paid], [paid]])
   })
 
   test('a down that mutates its input spoils nothing', () => {

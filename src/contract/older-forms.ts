@@ -1,5 +1,6 @@
 import type { StepError } from '../base/errors.js'
 import { conform, copy, Misfit } from '../shape/conform.js'
+import { lookalikeIn } from './lookalikes.js'
 import { misfitFrom, thrownBy, type Versioned } from './migrate.js'
 
 /** A value as each older version would hold it, newest first, for as long as it has an honest form. */
@@ -12,29 +13,28 @@ export function olderForms(newest: Versioned, onError: (error: StepError) => voi
 export function stepDown(newer: Versioned, onError: (error: StepError) => void): Versioned | undefined {
   const { version } = newer
   const { previous, step } = version
-  if (!previous) return undefined
-  let { value } = newer
-  if (step.down) {
-    // `down` may use any field, so it is not shown a value that lacks one.
-    if (newer.pending.length > 0) return undefined
-  } else if (
-    /* @fence no-view-without-down */ step.up ||
-    step.reload ||
-    /* @fence no-view-of-rehydrated */ version.rehydrates
-  ) {
-    // The shapes may well agree, but dollars may have become cents.
-    return undefined
-  }
+  if (!previous || !version.writesViews) return undefined
+  const down = typeof step.down === 'function' ? step.down : undefined
+  // `down` may use any field, so it is not shown a value that lacks one.
+  if (down && newer.pending.length > 0) return undefined
   const pending = newer.pending.filter((field) => previous.open.includes(field))
+  const { shape } = previous.lacking(pending)
+  let handed: unknown
+  let value: unknown
   try {
-    if (step.down) value = step.down(copy(value))
-    if (value === undefined) return undefined
-    value = conform(previous.lacking(pending).shape, value)
+    handed = down ? down(copy(newer.value)) : newer.value
+    if (handed === undefined) return undefined
+    value = conform(shape, handed)
   } catch (cause) {
     onError(thrownBy('down', version, cause))
     return undefined
   }
-  if (!(value instanceof Misfit)) return { version: previous, value, pending }
-  if (step.down) onError(misfitFrom('down', version, value))
-  return undefined
+  if (value instanceof Misfit) {
+    if (down) onError(misfitFrom('down', version, value))
+    return undefined
+  }
+  const isMistaken =
+    version.hasLookalikes &&
+    lookalikeIn(shape, version.lacking(newer.pending).shape, newer.value, handed) !== undefined
+  return isMistaken ? undefined : { version: previous, value, pending }
 }

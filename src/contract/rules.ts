@@ -1,6 +1,7 @@
 import { isPlainObject } from '../base/objects.js'
 import { fits } from '../shape/conform.js'
 import { printShape } from '../shape/print.js'
+import { openedObjects, otherFields } from './added-fields.js'
 import { isWithin } from './paths.js'
 import type { Step, Version } from './version.js'
 
@@ -26,7 +27,7 @@ const isFunction = (given: unknown): boolean => typeof given === 'function'
 
 const STEP_PARTS: Record<keyof Step, [(given: unknown) => boolean, string]> = {
   up: [isFunction, 'a function'],
-  down: [isFunction, 'a function'],
+  down: [(given) => isFunction(given) || given === 'reload', "a function, or 'reload'"],
   initial: [isPlainObject, 'an object of paths and values'],
   hydrate: [
     (given) =>
@@ -52,7 +53,15 @@ export function malformation(step: unknown): string | undefined {
 }
 
 export function problemsOf(version: Version): Problem[] {
-  return [numbering, contradictions, unknownPaths, missingSources, optionalBackground, unfitInitials]
+  return [
+    numbering,
+    contradictions,
+    unknownPaths,
+    missingSources,
+    strippedFields,
+    optionalBackground,
+    unfitInitials,
+  ]
     .flatMap((rule) => [...rule(version)])
     .map((found) => ({ ...found, version: version.number }))
 }
@@ -68,7 +77,7 @@ function* numbering({ label, number, previous }: Version): Iterable<Found> {
 function* contradictions({ label, step }: Version): Iterable<Found> {
   const { up, down, reload, need, initial = {}, hydrate = {} } = step
   const malformed = (what: string): Found => ({ rule: 'malformed-step', message: `${label} ${what}` })
-  if (down && !up && !reload) {
+  if (isFunction(down) && !up && !reload) {
     yield {
       rule: 'down-without-up',
       message: `${label} has \`down\` and no \`up\`. Add \`up\`, or \`reload: true\` if older entries are of no use.`,
@@ -93,7 +102,7 @@ function* unknownPaths(version: Version): Iterable<Found> {
   const { label, step, previous } = version
   for (const part of ['initial', 'hydrate'] as const) {
     for (const path of Object.keys(step[part] ?? {})) {
-      if (version.hasField(path)) continue
+      if (version.hasField(path) || (part === 'initial' && namesOtherFields(version, path))) continue
       const message = `${label} has no field "${path}", which \`${part}\` names. A path looks like 'tier', 'plan.seats' or 'flags[].live', and names a recursive type's field where it first appears.`
       yield { rule: 'unknown-path', path, message }
     }
@@ -104,6 +113,12 @@ function* unknownPaths(version: Version): Iterable<Found> {
     const message = `${label} needs "${path}", which v${previous.number} does not have.`
     yield { rule: 'unknown-path', path, message }
   }
+}
+
+function namesOtherFields({ previous, shape }: Version, path: string): boolean {
+  // The oldest version may keep its step, and what that step opened can no longer be told.
+  if (!previous) return /(^|\.)\*$/.test(path)
+  return openedObjects(previous.shape, shape).some((it) => otherFields(it) === path)
 }
 
 function* missingSources(version: Version): Iterable<Found> {
@@ -117,21 +132,52 @@ function* missingSources(version: Version): Iterable<Found> {
     const carrier = hidden.find((field) => isWithin(path, field.path))
     if (step.up && !carrier) continue
     reported.add(path)
-    const key = /^[A-Za-z_$][\w$]*$/.test(path) ? path : `'${path}'`
     const older = `v${previous.number}`
-    const choices = [
-      [`hydrate: { ${key}: 'background' }`, 'fetch it; reads see it as pending meanwhile'],
-      [`initial: { ${key}: … }`, 'it was the same for every older item'],
+    const lines = listChoices([
+      [`hydrate: { ${asKey(path)}: 'background' }`, 'fetch it; reads see it as pending meanwhile'],
+      [`initial: { ${asKey(path)}: … }`, 'it was the same for every older item'],
       carrier
         ? [`need: ['${carrier.path}']`, `let \`up\` see "${carrier.path}" and add it there`]
         : [`up: (${older}) => …`, `it follows from fields that ${older} has`],
       ['reload: true', 'older entries are of no use'],
-    ] as const
-    const width = Math.max(...choices.map(([code]) => code.length)) + 3
-    const lines = choices.map(([code, meaning]) => `\n  ${code.padEnd(width)}${meaning}`).join('')
+    ])
     const message = `${label} adds "${path}", which no ${older} entry holds. Say where it comes from:${lines}`
     yield { rule: 'field-without-source', path, message }
   }
+}
+
+/** An object that starts to keep its undeclared fields adds every one of them. */
+function* strippedFields(version: Version): Iterable<Found> {
+  const { label, step, previous, hidden } = version
+  if (!previous || step.reload) return
+  for (const path of version.stripped) {
+    const carrier = hidden.find((field) => field.path === path || isWithin(path, field.path))
+    if (step.up && !carrier) continue
+    const older = `v${previous.number}`
+    // Only a field can be hydrated, so for the items of a list it is the field that holds the list.
+    const field = path.replace(/(\[\])+$/, '')
+    const lines = listChoices([
+      ...(field
+        ? [[`hydrate: { ${asKey(field)}: 'background' }`, `fetch all of "${field}" anew`] as const]
+        : []),
+      [`initial: { '${otherFields(path)}': undefined }`, 'no older item had any'],
+      carrier
+        ? [`need: ['${carrier.path}']`, `let \`up\` see "${carrier.path}" and add them there`]
+        : [`up: (${older}) => …`, `they follow from fields that ${older} has`],
+      ['reload: true', 'older entries are of no use'],
+    ])
+    const message = `${label} keeps the undeclared fields of ${path ? `"${path}"` : 'the value'}, which ${older} stripped. Say where they come from:${lines}`
+    yield { rule: 'field-without-source', path: otherFields(path), message }
+  }
+}
+
+function asKey(path: string): string {
+  return /^[A-Za-z_$][\w$]*$/.test(path) ? path : `'${path}'`
+}
+
+function listChoices(choices: readonly (readonly [code: string, meaning: string])[]): string {
+  const width = Math.max(...choices.map(([code]) => code.length)) + 3
+  return choices.map(([code, meaning]) => `\n  ${code.padEnd(width)}${meaning}`).join('')
 }
 
 function* optionalBackground({ label, open, marked }: Version): Iterable<Found> {
@@ -144,8 +190,13 @@ function* optionalBackground({ label, open, marked }: Version): Iterable<Found> 
   }
 }
 
-function* unfitInitials({ label, step, marked }: Version): Iterable<Found> {
+function* unfitInitials(version: Version): Iterable<Found> {
+  const { label, step, marked } = version
   for (const [path, value] of Object.entries(step.initial ?? {})) {
+    if (value !== undefined && !version.hasField(path) && namesOtherFields(version, path)) {
+      const message = `${label}: the \`initial\` value of "${path}" must be undefined, for no other fields.`
+      yield { rule: 'initial-does-not-fit', path, message }
+    }
     const unfit = [...(marked.owners.get(path)?.values() ?? [])].find(({ field }) =>
       value === undefined ? !field.optional : !fits(field.shape, value),
     )

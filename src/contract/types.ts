@@ -107,12 +107,14 @@ interface StepParts<H extends History, Next, Hydrate, Initial, Need extends read
   /**
    * Turns this version's value into the previous one's, so that old code can read new entries during a
    * rollout and after a rollback. It must be pure. If it returns `undefined`, or a step has `up` and no
-   * `down`, old code reloads.
+   * `down`, old code reloads. `'reload'` in place of a function says that it always does.
    */
-  readonly down?: (newer: Next) => [H['value']] extends [never] ? unknown : H['value'] | undefined
+  readonly down?:
+    | ((newer: Next) => [H['value']] extends [never] ? unknown : H['value'] | undefined)
+    | 'reload'
   /**
-   * Values for new fields, by path, that were true of every older item. Each fills only what is absent, and
-   * must stay true for as long as old code runs. If it may not, use `hydrate`.
+   * Values for new fields, by path, that were true of every older item. Each fills only what is absent.
+   * `'path.*': undefined` says that an object had no other fields.
    *
    * @example
    * ```ts
@@ -125,7 +127,9 @@ interface StepParts<H extends History, Next, Hydrate, Initial, Need extends read
    * ```
    */
   readonly initial?: Initial & {
-    [Path in keyof Initial]: IfField<Next, Path, unknown extends Next ? unknown : Frozen<FieldAt<Next, Path>>>
+    [Path in keyof Initial]: Path extends '*' | `${string}.*`
+      ? undefined
+      : IfField<Next, Path, unknown extends Next ? unknown : Frozen<FieldAt<Next, Path>>>
   }
   /**
    * New fields to fetch for older entries, by path, such as `'tier'`, `'plan.seats'` or `'flags[].live'`. The

@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
 import { shapeId } from '../shape/id.js'
 import type { Field, ObjectShape, Shape } from '../shape/shape.js'
-import { type AddedField, addedFields } from './added-fields.js'
-import { isTopLevel, type Marked, mark } from './paths.js'
+import { type AddedField, addedFields, openedObjects, otherFields } from './added-fields.js'
+import { hasLookalikes } from './lookalikes.js'
+import { isTopLevel, isWithin, type Marked, mark } from './paths.js'
 import { widens } from './widening.js'
 
 export type HydratePolicy = 'background' | 'wait'
@@ -10,7 +11,7 @@ export type HydratePolicy = 'background' | 'wait'
 /** A step as the user wrote it. */
 export interface Step {
   readonly up?: (older: unknown) => unknown
-  readonly down?: (newer: unknown) => unknown
+  readonly down?: ((newer: unknown) => unknown) | 'reload'
   readonly initial?: Readonly<Record<string, unknown>>
   readonly hydrate?: Readonly<Record<string, HydratePolicy>>
   readonly need?: readonly string[]
@@ -47,6 +48,7 @@ export class Version {
    */
   readonly saysMore: boolean
   #rehydrates: boolean | undefined
+  #hasLookalikes: boolean | undefined
   #added: readonly AddedField[] | undefined
   readonly #variants = new Map<string, Marked>()
 
@@ -100,6 +102,29 @@ export class Version {
   get added(): readonly AddedField[] {
     this.#added ??= this.previous ? addedFields(this.previous.shape, this.marked.shape) : []
     return this.#added
+  }
+
+  /** The objects whose undeclared fields this version starts to keep, unless `initial` or `hydrate` speaks for them. */
+  get stripped(): string[] {
+    const { initial = {}, hydrate = {} } = this.step
+    return (this.previous ? openedObjects(this.previous.shape, this.shape) : []).filter(
+      (path) =>
+        !Object.hasOwn(initial, otherFields(path)) &&
+        !Object.keys(hydrate).some((it) => it === path || isWithin(path, it)),
+    )
+  }
+
+  /** Whether the previous version could take a value of this one for another member of a union. */
+  get hasLookalikes(): boolean {
+    this.#hasLookalikes ??= this.previous !== undefined && hasLookalikes(this.previous.shape, this.shape)
+    return this.#hasLookalikes
+  }
+
+  /** Whether the step gives the previous version a form of this one's values, where they have one. */
+  get writesViews(): boolean {
+    const { up, down, reload } = this.step
+    // Without `down` the shapes may well agree, but dollars may have become cents.
+    return down ? down !== 'reload' : !(up || reload || this.rehydrates)
   }
 
   /** Whether the step fetches anew a field that older versions also have, perhaps with another meaning. */

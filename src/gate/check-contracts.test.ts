@@ -21,13 +21,31 @@ const verdict = (given) => {
   const { findings, notes } = checkContracts(given)
   for (const finding of findings)
     expect(finding).toMatchObject({ witness: expect.anything(), fix: expect.any(String) })
-  return [...findings, ...notes].map(({ rule, path }) => (path ? `${rule} ${path}` : rule))
+  // Nearly every step has a note on old writes, and those have a test file of their own.
+  const others = notes.filter(({ rule }) => !rule.startsWith('old-writes'))
+  return [...findings, ...others].map(({ rule, path }) => (path ? `${rule} ${path}` : rule))
 }
 
 // biome-ignore format: a table
 test.each([
   ['an optional field with a source', change(ROLE, ROLE.extend({ nick: text.optional() }), { hydrate: { nick: 'wait' } }), []],
-  ['a dropped optional field', change(ROLE.extend({ nick: text.optional() }), ROLE), []],
+  ['a dropped optional field', change(ROLE.extend({ nick: text.optional() }), ROLE), ['field-dropped nick']],
+  ['that, for old code that needs it', change(ROLE.extend({ nick: text.optional() }), ROLE, { down: 'reload' }), ['down-reloads']],
+  ['an object that stops keeping other fields', change(ROLE.loose(), ROLE), ['field-dropped *']],
+  ['a removed field that old code reloads', change(ROLE, o({}), { down: 'reload' }), ['down-reloads']],
+  ['`reload` both ways', change(text, number, { reload: true, down: 'reload' }), ['reload', 'down-reloads']],
+  ['`up`, and old code reloads', change(number, number, { up: (it) => it * 100, down: 'reload' }), ['down-reloads']],
+  ['`down` reloads between two functions', change(ROLE, ROLE, { up: same, down: same }).version(3, o({}), { down: 'reload' }).version(4, o({}), { up: same, down: same }), ['down-reloads']],
+  ['a value that `down` makes up', change(ROLE.extend({ days: number.nullable() }), ROLE, { up: same, down: (it) => ({ ...it, days: null }) }), ['constant-field days']],
+  ['that, beside `reload`, in a list', change(z.array(ROLE.extend({ days: number })), z.array(ROLE), { reload: true, down: (all) => all.map((it) => ({ ...it, days: 0 })) }), ['constant-field [].days', 'reload']],
+  ['that, in an optional field', change(ROLE.extend({ days: number.optional() }), ROLE, { up: same, down: (it) => ({ ...it, days: 0 }) }), ['constant-field days']],
+  ['a discriminator that `down` restores', change(ROLE.extend({ kind: z.literal('user') }), ROLE, { up: same, down: (it) => ({ ...it, kind: 'user' }) }), []],
+  ['an untagged member', change(o({ p: ROLE }), o({ p: z.union([ROLE, ROLE.extend({ until: number })]) })), ['new-member p']],
+  ['an untagged member that `down` hands on', change(ROLE, z.union([ROLE, ROLE.extend({ until: number })]), { up: same, down: same }), ['step-declines']],
+  ['an opened object that `up` hands on', change(o({ m: ROLE }), o({ m: ROLE.loose() }), { up: same, down: same }), ['constant-field m.*']],
+  ['the same, as `unknown`', change(z.array(ROLE), z.array(z.unknown()), { up: same, down: 'reload' }), ['constant-field [].*', 'down-reloads']],
+  ['an opened object that `up` fills', change(o({ m: o({}), n: text }), o({ m: z.record(text, text) }), { up: ({ n }) => ({ m: { n } }), down: 'reload' }), ['down-reloads']],
+  ['an opened object that had nothing more', change(o({ m: ROLE }), o({ m: ROLE.loose() }), { initial: { 'm.*': undefined } }), []],
   ['a wider enum', change(o({ s: z.enum(['a']) }), o({ s: z.enum(['a', 'b']) })), ['new-member s']],
   ['a narrower enum', change(o({ s: z.enum(['a', 'b']) }), o({ s: z.enum(['a']) })), ['enum-narrowed s']],
   ['a narrower bound', change(o({ l: z.array(o({ n: number })) }), o({ l: z.array(o({ n: number.min(0) })) })), ['bound-narrowed l[].n']],
@@ -95,6 +113,15 @@ test('a background field is hidden from `up` unless it is needed, as at run time
   const step = { up: (it) => ({ ...it, size: it.tier.length }), down: same }
   expect(verdict(v2.version(3, Tiered.extend({ size: number }), step))).toEqual(['step-throws'])
   expect(verdict(v2.version(3, Tiered.extend({ size: number }), { ...step, need: ['tier'] }))).toEqual([])
+})
+
+test('the note on a new member warns of the old loader, and says how to roll the member out', () => {
+  const [found] = checkContracts(change(z.enum(['a']), z.enum(['a', 'b']))).notes
+  expect(found).toMatchObject({
+    rule: 'new-member',
+    message: expect.stringContaining('every read of that item fails'),
+    fix: expect.stringContaining('let no item have the member until v1 code is gone'),
+  })
 })
 
 test('a run repeats, and leaves the clock alone', () => {

@@ -141,14 +141,18 @@ export function describeEvent(event: FieldEvent): string {
   return event.source === 'hydrated' ? `hydrated (${event.policy})` : event.source
 }
 
-export function describeStep({ up, down, reload, need, hydrate, initial }: StepRecord): string {
+export function describeStep(step: StepRecord): string {
+  const { up, down, downReloads, oldWrites, reload, need, hydrate, initial } = step
   const listed = (name: string, paths: readonly string[]): string | false =>
     paths.length > 0 && `${name} ${paths.join(', ')}`
   return [
-    [reload && 'reload', up && 'up', down && 'down'].filter(Boolean).join(', '),
+    [reload && 'reload', up && 'up', down && 'down', downReloads && 'down reloads']
+      .filter(Boolean)
+      .join(', '),
     listed('need', need ?? []),
     listed('initial', Object.keys(initial ?? {})),
     listed('hydrate', Object.keys(hydrate ?? {})),
+    oldWrites && 'trusts old writes',
   ]
     .filter(Boolean)
     .join('; ')

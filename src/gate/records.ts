@@ -19,7 +19,9 @@ export function declaredStep({ step }: Version): StepRecord {
     entries.length > 0 ? Object.fromEntries(entries.sort(([a], [b]) => (a < b ? -1 : 1))) : undefined
   return defined({
     up: step.up && true,
-    down: step.down && true,
+    down: typeof step.down === 'function' || undefined,
+    downReloads: step.down === 'reload' || undefined,
+    oldWrites: step.oldWrites,
     reload: step.reload || undefined,
     need: step.need?.length ? step.need.toSorted() : undefined,
     hydrate: sorted(Object.entries(step.hydrate ?? {})),

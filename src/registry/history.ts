@@ -9,6 +9,9 @@ export const FORMAT = 1
 export interface StepRecord {
   readonly up?: true
   readonly down?: true
+  /** `down: 'reload'`. It has a name of its own because release 0.1.0 refuses any `down` but `true`. */
+  readonly downReloads?: true
+  readonly oldWrites?: 'trust'
   readonly reload?: true
   readonly need?: readonly string[]
   readonly hydrate?: Readonly<Record<string, HydratePolicy>>
@@ -115,6 +118,8 @@ const byPath =
 const STEP_FIELDS: Record<keyof StepRecord, Test> = {
   up: isTrue,
   down: isTrue,
+  downReloads: isTrue,
+  oldWrites: isText,
   reload: isTrue,
   need: isPaths,
   hydrate: byPath(isText),

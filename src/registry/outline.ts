@@ -28,7 +28,7 @@ const KINDS = ['up', 'down', 'initial', 'reload'] as const
 
 export function outlineOf(versions: readonly Version[]): Outline {
   const having = (kind: (typeof KINDS)[number]): number[] =>
-    versions.filter(({ step }) => step[kind]).map(({ number }) => number)
+    versions.filter(({ step }) => step[kind] && step[kind] !== 'reload').map(({ number }) => number)
   return {
     up: having('up'),
     down: having('down'),

@@ -1,4 +1,4 @@
-import { addedFields } from '../../contract/added-fields.js'
+import { addedFields, openedObjects } from '../../contract/added-fields.js'
 import type { Version } from '../../contract/version.js'
 import type { Shape } from '../../shape/shape.js'
 import { type Conversion, Converter } from './convert.js'
@@ -26,6 +26,8 @@ function draftStep({ edited, locked, number, isTyped }: Drafting): string[] {
   const [rising, falling] = [new Converter('up', isTyped), new Converter('down', isTyped)]
   const up = rising.run(locked, edited.shape, older)
   const down = falling.run(edited.shape, locked, newer)
+  // No function can bring back the fields that the locked schema stripped.
+  for (const path of openedObjects(locked, edited.shape)) rising.unsolved.add(path)
   const reloads = rising.unsolved.size > 0
   const hasFunctions = reloads || up.code !== undefined
   const lines: string[] = []
@@ -53,7 +55,8 @@ function draftStep({ edited, locked, number, isTyped }: Drafting): string[] {
   const stuck = [...falling.unsolved, ...(hasFunctions ? falling.delicate : [])]
   if (stuck.length > 0) {
     const write = hasFunctions ? '`down`' : '`up` and `down`'
-    lines.push(`// TODO: no guess for how ${older} code reads ${list(stuck)}. Write ${write}.`)
+    const choices = `Write ${write}, or say \`down: 'reload'\`.`
+    lines.push(`// TODO: no guess for how ${older} code reads ${list(stuck)}. ${choices}`)
   } else if (hasFunctions) lines.push(arrow('down', newer, down))
 
   return reloads ? lines : [...lines, ...decisions(locked, edited.shape, rising)]
@@ -71,7 +74,7 @@ function decisions(locked: Shape, shape: Shape, { guesses }: Converter): string[
   })
   if (lines.length === 0) return []
   const advice =
-    '// Move a field to `initial` if it is the same for all while older code runs, or to `up` if it follows from others.'
+    '// Move a field to `initial` if it was the same for every older item, or to `up` if it follows from others.'
   return [advice, 'hydrate: {', ...lines, '},']
 }
 

@@ -2,7 +2,7 @@ import type { Version } from '../../contract/version.js'
 import { error, type Finding } from '../finding.js'
 import { fixFor } from './by-running.js'
 import { fewSamplesOf, vetted } from './samples.js'
-import { type Direction, Trial } from './trial.js'
+import { type Direction, functionOf, Trial } from './trial.js'
 
 /** A value on its way through the versions. */
 interface Traveller {
@@ -21,19 +21,19 @@ export function judgeAcross(
   isSound: (step: Version) => boolean,
 ): Finding[] {
   const steps = direction === 'up' ? versions.slice(1) : versions.slice(1).reverse()
-  if (steps.length < 2 || !steps.some(({ step }) => step[direction])) return []
+  if (steps.length < 2 || !steps.some(({ step }) => functionOf(step, direction))) return []
   const findings: Finding[] = []
   let groups: Traveller[][] = []
 
   for (const version of steps) {
     // What a broken step gives means nothing, and a reload takes no value further.
-    if (!isSound(version) || (direction === 'up' && version.step.reload)) {
+    if (!isSound(version) || (direction === 'up' ? version.step.reload : version.step.down === 'reload')) {
       groups = []
       continue
     }
     const origin = direction === 'up' ? (version.previous as Version) : version
     const trial = new Trial(version, direction)
-    const own = fewSamplesOf(origin, version.step[direction])
+    const own = fewSamplesOf(origin, functionOf(version.step, direction))
     const fresh = carry(
       trial,
       own.map((value) => ({ origin, witness: value, value })),

@@ -1,12 +1,13 @@
 import type { Version } from '../../contract/version.js'
 import { type ErrorRule, error, type Finding, note } from '../finding.js'
 import { ignoresInput } from '../source-text.js'
-import { NO_OLD_READERS } from './by-shape.js'
+import { NO_OLD_READERS, rollOut } from './by-shape.js'
 import { type Crossing, constantFields } from './constants.js'
 import { lostFields } from './losses.js'
+import { unfilledObjects } from './opened.js'
 import { refusedResults } from './refusals.js'
 import { samplesOf, vetted } from './samples.js'
-import { type Direction, type Fault, Trial } from './trial.js'
+import { type Direction, type Fault, functionOf, Trial } from './trial.js'
 
 const DECLINE = 'Handle this value, or return undefined for it: the reader then loads its own copy.'
 
@@ -31,7 +32,7 @@ export function judgeFunction(
   matters: boolean,
 ): Finding[] {
   const [writer, reader] = direction === 'up' ? [older, version] : [version, older]
-  const run = version.step[direction]
+  const run = functionOf(version.step, direction)
   const subject = `${version.label}: \`${direction}\``
   const trial = new Trial(version, direction)
   const samples = samplesOf(writer, run)
@@ -67,8 +68,13 @@ export function judgeFunction(
     return [error('compatibility-unknown', version, { message, fix })]
   }
   if (!faults.has('step-not-deterministic')) {
-    if (direction === 'up') findings.push(...constantFields(version, older, crossings))
-    findings.push(...lostFields(version, older, direction, crossings))
+    const lost = lostFields(version, older, direction, crossings)
+    // A field that was renamed and then lost would otherwise also be noted as dropped.
+    const isRepeat = ({ rule, path }: Finding): boolean =>
+      rule === 'field-dropped' && lost.some((it) => it.path === path)
+    findings.push(...constantFields(version, older, direction, crossings).filter((it) => !isRepeat(it)))
+    if (direction === 'up') findings.push(...unfilledObjects(version, older, crossings))
+    findings.push(...lost)
     findings.push(...refusedResults(trial, older, crossings))
   }
   if (declined.length === 0 || !matters) return findings
@@ -80,6 +86,7 @@ export function judgeFunction(
     const fix = direction === 'up' ? 'If older entries are of no use, say `reload: true`.' : NO_OLD_READERS
     return [...findings, error('step-never-applies', version, { message, witness, fix })]
   }
-  const message = `${subject} returns undefined for ${isAll ? 'every generated value' : 'some values'}. v${reader.number} code loads its own copy of such entries.`
-  return [...findings, note('step-declines', version, { message, witness })]
+  const message = `${subject} gives no v${reader.number} form of ${isAll ? 'any generated value' : 'some values'}. v${reader.number} code loads its own copy of such entries${direction === 'down' ? ', and that read fails if its schema refuses what its loader returns' : ''}.`
+  const fix = direction === 'down' ? rollOut(version, older, 'such a value') : undefined
+  return [...findings, note('step-declines', version, { message, witness, fix })]
 }

@@ -1,8 +1,12 @@
+import { addedFields, openedObjects, otherFields } from '../../contract/added-fields.js'
+import { lookalikeIn } from '../../contract/lookalikes.js'
 import type { Version } from '../../contract/version.js'
+import { fits } from '../../shape/conform.js'
 import { type Break, findBreaks, isNewMember, type Reason } from '../compat/index.js'
 import { stepPath } from '../fields.js'
 import { type ErrorRule, error, type Finding, note, showPath } from '../finding.js'
 import { renamesBetween } from '../renames.js'
+import { samplesOf } from './samples.js'
 import type { Direction } from './trial.js'
 
 const RULES: Record<Reason, Record<Direction, ErrorRule>> = {
@@ -17,7 +21,12 @@ const RULES: Record<Reason, Record<Direction, ErrorRule>> = {
 }
 
 export const NO_OLD_READERS =
-  "If older code may reload whatever newer code wrote, say so: contract(name, { compatibility: 'BACKWARD_TRANSITIVE' })"
+  "If older code should load its own copy of whatever newer code wrote, say so: down: 'reload'"
+
+/** How to introduce a value that older code cannot hold. */
+export function rollOut(version: Version, older: Version, what: string): string {
+  return `Deploy v${version.number} first, and let no item have ${what} until v${older.number} code is gone and will not be rolled back to.\nOr first ship a v${older.number} loader that turns it into a value that v${older.number} has.`
+}
 
 const FIXES: Record<Direction, string> = {
   up: 'Add `up` to convert older values, and `down` to convert back. Either returns undefined for a value with no honest form.\nIf older entries are of no use, say `reload: true`.',
@@ -39,8 +48,13 @@ export function judgeShapes(version: Version, older: Version, direction: Directi
     }
     const { witness, detail, reason } = found
     if (direction === 'down' && isNewMember(found)) {
-      const message = `${version.label}: ${showPath(path)} has a new member. v${older.number} code loads its own copy of the entries that hold it.`
-      return note('new-member', version, { path, message, witness })
+      const message = `${version.label}: ${showPath(path)} has a new member. v${older.number} code cannot use an entry that holds it, and calls its own loader. If that returns the member too, the schema of v${older.number} refuses it unless it has a fallback, and every read of that item fails.`
+      return note('new-member', version, {
+        path,
+        message,
+        witness,
+        fix: rollOut(version, older, 'the member'),
+      })
     }
     const message = `${version.label}: ${who}${where}: ${detail}.`
     return (
@@ -48,6 +62,40 @@ export function judgeShapes(version: Version, older: Version, direction: Directi
       error(RULES[reason][direction], version, { path, message, witness, fix: FIXES[direction] })
     )
   })
+}
+
+/** The new members that older code would take for one of its own. They fit its shape, so they are no break. */
+export function lookalikeMembers(version: Version, older: Version): Finding[] {
+  if (!version.hasLookalikes) return []
+  const findings = new Map<string, Finding>()
+  for (const witness of samplesOf(version, undefined)) {
+    const path = fits(older.shape, witness)
+      ? lookalikeIn(older.shape, version.shape, witness, witness)
+      : undefined
+    if (path === undefined || findings.has(path)) continue
+    const message = `${version.label}: ${showPath(path)} has a new member that no tag tells from an older one. v${older.number} code does not use an entry that holds it, and calls its own loader, whose result its schema may take for the older member.`
+    const fix = rollOut(version, older, 'the member')
+    findings.set(path, note('new-member', version, { path, message, witness, fix }))
+  }
+  return [...findings.values()]
+}
+
+/** What older code may do without, and newer code no longer keeps. */
+export function droppedFields(version: Version, older: Version): Finding[] {
+  const optional = addedFields(version.shape, older.shape).filter(
+    ({ owner, name }) => owner.fields.get(name)?.optional,
+  )
+  const paths = [
+    ...optional.map(({ path }) => path),
+    ...openedObjects(version.shape, older.shape).map(otherFields),
+  ]
+  return [...new Set(paths)].map((path) => droppedField(version, older, path))
+}
+
+export function droppedField(version: Version, older: Version, path: string): Finding {
+  const message = `${version.label} drops "${path}". v${older.number} code reads a v${version.number} entry as having none.`
+  const fix = `If v${older.number} code still acts on it, let that code load its own copy: down: 'reload'`
+  return note('field-dropped', version, { path, message, fix })
 }
 
 function asRename(version: Version, older: Version, { path, reason, witness }: Break): Finding | undefined {

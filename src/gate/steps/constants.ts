@@ -6,6 +6,8 @@ import type { Field } from '../../shape/shape.js'
 import { fieldsOf, nameIn } from '../fields.js'
 import { error, type Finding, note, showValue } from '../finding.js'
 import { namesBehind } from '../source-text.js'
+import { droppedField } from './by-shape.js'
+import type { Direction } from './trial.js'
 
 export interface Crossing {
   readonly input: unknown
@@ -15,16 +17,23 @@ export interface Crossing {
 /** Fewer than this might be alike by chance. */
 const ENOUGH_SITES = 8
 
-/** New fields that `up` fills with one value whatever it is given: a default by another name. */
-export function constantFields(version: Version, older: Version, crossings: readonly Crossing[]): Finding[] {
-  const { up, initial = {}, hydrate = {} } = version.step
-  const before = fieldsOf(older.shape)
-  const added = new Set(version.added.map(({ path }) => path))
-  const paths = [...fieldsOf(version.shape).keys()].filter((path) => added.has(path) || !before.has(path))
+/** Fields that a function's input lacks, and that it fills with one value whatever it is given: a default by another name. */
+export function constantFields(
+  version: Version,
+  older: Version,
+  direction: Direction,
+  crossings: readonly Crossing[],
+): Finding[] {
+  const isUp = direction === 'up'
+  const [writer, reader] = isUp ? [older, version] : [version, older]
+  const { initial = {}, hydrate = {} } = isUp ? version.step : {}
+  const before = fieldsOf(writer.shape)
+  const added = new Set(addedFields(writer.shape, reader.shape).map(({ path }) => path))
+  const paths = [...fieldsOf(reader.shape).keys()].filter((path) => added.has(path) || !before.has(path))
   if (paths.length === 0) return []
-  const marked = mark(version.shape, paths)
-  const gains = addedFields(older.shape, marked.shape)
-  const olderNames = new Set([...before.keys()].map(nameIn))
+  const marked = mark(reader.shape, paths)
+  const gains = addedFields(writer.shape, marked.shape)
+  const givenNames = new Set([...before.keys()].map(nameIn))
   const settled = [...Object.keys(initial), ...Object.keys(hydrate)]
   const findings: Finding[] = []
 
@@ -47,17 +56,24 @@ export function constantFields(version: Version, older: Version, crossings: read
 
     const value = showValue(first.value)
     const does = first.value === undefined ? `leaves "${path}" out` : `sets "${path}" to ${value}`
-    if (namesBehind(String(up), nameIn(path), olderNames).length > 0) {
-      const message = `${version.label}: \`up\` ${does} for every generated value, though it seems to derive it. Check that real entries can differ.`
+    if (namesBehind(String(version.step[direction]), nameIn(path), givenNames).length > 0) {
+      const message = `${version.label}: \`${direction}\` ${does} for every generated value, though it seems to derive it. Check that real entries can differ.`
       findings.push(note('possibly-constant', version, { path, message }))
+      continue
+    }
+    // The same step without functions passes, so `down` may leave an optional field out too.
+    if (!isUp && first.value === undefined) {
+      findings.push(droppedField(version, older, path))
       continue
     }
     findings.push(
       error('constant-field', version, {
         path,
-        message: `${version.label}: \`up\` ${does} for every v${older.number} entry, which passes a default off as data.`,
+        message: `${version.label}: \`${direction}\` ${does} for every v${writer.number} entry, which passes a default off as data.`,
         witness: first.input,
-        fix: `If that was true of every older item, say so: initial: { '${path}': ${value} }\nOtherwise fetch it: hydrate: { '${path}': 'background' }`,
+        fix: isUp
+          ? `If that was true of every older item, say so: initial: { '${path}': ${value} }\nOtherwise fetch it: hydrate: { '${path}': 'background' }`
+          : `Let v${older.number} code load its own copy: down: 'reload'\nOr keep "${path}" in v${version.number} until v${older.number} code is gone.`,
       }),
     )
   }

@@ -5,9 +5,10 @@ import { generate } from '../compat/index.js'
 import { error, type Finding, note } from '../finding.js'
 import { judgeAcross } from './across.js'
 import { judgeFunction } from './by-running.js'
-import { judgeShapes, NO_OLD_READERS } from './by-shape.js'
+import { droppedFields, judgeShapes, lookalikeMembers, NO_OLD_READERS } from './by-shape.js'
+import { judgeOldWrites } from './old-writes.js'
 import { fromProblem } from './problems.js'
-import type { Direction } from './trial.js'
+import { type Direction, functionOf } from './trial.js'
 
 /** With one of these, the step or the shape is not what its author meant, and judging it would mislead. */
 const UNREADABLE: readonly Problem['rule'][] = ['unsupported-schema', 'malformed-step', 'version-number']
@@ -38,6 +39,7 @@ export function judgeSteps(
       findings.push(...found.filter((it) => !isRepeat(it)))
       if (problems.length === 0 && found.every((it) => it.severity === 'note')) sound[direction].add(version)
     }
+    if (sound.up.has(version) && sound.down.has(version)) findings.push(...judgeOldWrites(version, older))
   }
 
   for (const direction of ['up', 'down'] as const) {
@@ -50,20 +52,28 @@ export function judgeSteps(
 function judge(version: Version, older: Version, direction: Direction, matters: boolean): Finding[] {
   const { step, label } = version
   // The runtime calls a function whatever the mode says, so it has to be sound in every mode.
-  if (step[direction]) return judgeFunction(version, older, direction, matters)
+  if (functionOf(step, direction)) return judgeFunction(version, older, direction, matters)
   if (!matters) return []
   if (direction === 'up' && step.reload) {
     const message = `${label} reloads: each older entry costs one load, under the budget of the origin "${version.contract}".`
     return [note('reload', version, { message })]
   }
-  const withheld = direction === 'down' && withoutView(version, older)
-  return withheld ? [withheld] : judgeShapes(version, older, direction)
+  if (direction === 'up') return judgeShapes(version, older, direction)
+  if (!version.writesViews) return [withoutView(version, older)]
+  const breaks = judgeShapes(version, older, direction)
+  const lookalikes = lookalikeMembers(version, older).filter(
+    ({ path }) => !breaks.some((it) => it.path === path),
+  )
+  return [...breaks, ...lookalikes, ...droppedFields(version, older)]
 }
 
 /** The steps for which `stepDown` writes no view, however alike the shapes are. */
-function withoutView(version: Version, older: Version): Finding | undefined {
+function withoutView(version: Version, older: Version): Finding {
   const { step, label } = version
-  if (!step.up && !step.reload && !version.rehydrates) return undefined
+  if (step.down === 'reload') {
+    const message = `${label} has \`down: 'reload'\`: v${older.number} code loads its own copy of every entry that v${version.number} code wrote, under its budget. Its loader must keep working for as long as that code may run.`
+    return note('down-reloads', version, { message })
+  }
   const [witness] = generate(version.shape, 1, 1)
   const cost = `so it writes no view, and v${older.number} code reloads every entry that v${version.number} code wrote, during a rollout and after a rollback`
   const addDown = `Add \`down\`, which may return undefined for some values.\n${NO_OLD_READERS}`

@@ -1,3 +1,4 @@
+import { contentsOf } from '../../contract/parts.js'
 import type { Version } from '../../contract/version.js'
 import { memberOf } from '../../shape/conform.js'
 import { childrenOf, joinPath, membersOf } from '../../shape/graph.js'
@@ -147,20 +148,9 @@ function fieldOf(owner: ObjectShape, { value, path }: Part, name: string): Part 
 
 /** The items of a list or Set by position, and those of a Map or record by key. */
 function itemsOf(shape: Shape, { value, path }: Part): Map<unknown, Part> {
-  const items = new Map<unknown, Part>()
-  const add = (key: unknown, inner: Shape, item: unknown): void => {
-    items.set(key, { shape: inner, value: item, path: `${path}[]` })
-  }
-  if (shape.kind === 'array' || shape.kind === 'set') {
-    for (const [at, item] of [...(value as Iterable<unknown>)].entries())
-      add(at, (shape.kind === 'array' && shape.prefix?.[at]) || shape.items, item)
-  } else if (shape.kind === 'map') {
-    for (const [key, item] of value as Map<unknown, unknown>) add(key, shape.values, item)
-  } else if (shape.kind === 'object' && shape.rest) {
-    for (const [key, item] of Object.entries(value as object))
-      if (!shape.fields.has(key)) add(key, shape.rest, item)
-  }
-  return items
+  const isField = (key: unknown): boolean => shape.kind === 'object' && shape.fields.has(key as string)
+  const items = [...contentsOf({ member: shape, value: value as object })].filter(([key]) => !isField(key))
+  return new Map(items.map(([key, item]) => [key, { ...item, path: `${path}[]` }]))
 }
 
 function memberFor({ shape, value }: Part): Shape | undefined {

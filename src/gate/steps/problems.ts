@@ -30,7 +30,7 @@ export function fromProblem(version: Version, { rule, path, message }: Problem):
 }
 
 function withoutSource(version: Version, older: Version, path: string, text: string): Finding {
-  const at = text.lastIndexOf(' Say where it comes from:')
+  const at = text.lastIndexOf(' Say where ')
   const fields = fieldsOf(version.shape).get(path) ?? []
   const rename = renamesBetween(older.shape, version.shape).find(({ to }) => to === path)
   let remark = ''

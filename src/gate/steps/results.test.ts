@@ -28,7 +28,9 @@ const change = (older, newer, step) =>
 const within = (schema, step) => change(schema, schema, step)
 const verdict = (given) => {
   const { findings, notes } = checkContracts(given)
-  return [...findings, ...notes].map(({ rule, path }) => (path ? `${rule} ${path}` : rule))
+  // Nearly every step has a note on old writes, and those have a test file of their own.
+  const others = notes.filter(({ rule }) => !rule.startsWith('old-writes'))
+  return [...findings, ...others].map(({ rule, path }) => (path ? `${rule} ${path}` : rule))
 }
 
 // biome-ignore format: a table
@@ -48,8 +50,8 @@ test.each([
   ['under its old name', change(USER, o({ id: text, alias: text.optional() }), { up: (it) => ({ ...it, alias: it.nick }), down: bare }), ['field-lost nick']],
   ['perhaps, behind a condition', within(USER, { up: (it) => ({ id: it.id, nick: new Set().has(it.id) ? it.nick : undefined }) }), ['possibly-lost nick']],
   ['not if it is hydrated', within(USER, { up: bare, hydrate: { nick: 'wait' } }), []],
-  ['not if a version drops it', change(USER, o({ id: text }), { up: bare }), []],
-  ['not if another takes its place', change(USER, o({ id: text, fax: text.optional() }), { up: bare, down: bare, hydrate: { fax: 'wait' } }), []],
+  ['not if a version drops it', change(USER, o({ id: text }), { up: bare }), ['field-dropped nick']],
+  ['not if another takes its place', change(USER, o({ id: text, fax: text.optional() }), { up: bare, down: bare, hydrate: { fax: 'wait' } }), ['field-dropped nick']],
   ['not if only blanks go', within(USER, { up: (it) => ({ ...it, nick: it.nick || undefined }) }), []],
   ['not if a list is reordered', within(z.array(USER), { up: (it) => it.toReversed() }), []],
   ['not if such values are declined', within(USER, { down: (it) => ('nick' in it ? undefined : bare(it)) }), ['step-declines']],

@@ -4,7 +4,7 @@ import { isPlainObject, setField } from '../../base/objects.js'
 import { migrate, type Versioned } from '../../contract/migrate.js'
 import { stepDown } from '../../contract/older-forms.js'
 import { sitesOf } from '../../contract/paths.js'
-import { Version } from '../../contract/version.js'
+import { type Step, Version } from '../../contract/version.js'
 import { conform, copy, Misfit } from '../../shape/conform.js'
 import { joinPath } from '../../shape/graph.js'
 import type { Shape } from '../../shape/shape.js'
@@ -13,6 +13,12 @@ import { stepPath } from '../fields.js'
 import { type ErrorRule, showPath, showThrown } from '../finding.js'
 
 export type Direction = 'up' | 'down'
+
+/** A step's `up` or `down`, if it is a function. */
+export function functionOf(step: Step, direction: Direction): ((value: unknown) => unknown) | undefined {
+  const given = step[direction]
+  return typeof given === 'function' ? given : undefined
+}
 
 export interface Fault {
   readonly kind: 'fault'
@@ -45,7 +51,10 @@ export class Trial {
     readonly direction: Direction,
   ) {
     const { contract, number, schema, shape, step, previous } = version
-    const watched = step[direction] && { ...step, [direction]: (value: unknown) => this.#watch(value) }
+    const watched = functionOf(step, direction) && {
+      ...step,
+      [direction]: (value: unknown) => this.#watch(value),
+    }
     this.#watched = watched ? new Version(contract, number, schema, shape, watched, previous) : version
     this.#older = previous as Version
   }
@@ -87,7 +96,7 @@ export class Trial {
   }
 
   #run(value: unknown): unknown {
-    return this.version.step[this.direction]?.(value)
+    return functionOf(this.version.step, this.direction)?.(value)
   }
 
   #watch(value: unknown): unknown {

@@ -28,7 +28,7 @@ export function migrate(start: Versioned, target: Version, fetched: FetchedField
     const left = pending.length > 0 ? fill(target.lacking(pending), value, pending, fetched) : pending
     return { kind: 'value', version: target, value, pending: left }
   }
-  if (!target.previous || /* @fence reload-ignores-older */ target.step.reload) return { kind: 'unfit' }
+  if (!target.previous || /* @fence reload-ignores-older */ !target.usesOlder) return { kind: 'unfit' }
   const older = migrate(start, target.previous, fetched)
   if (older.kind !== 'value') return older
   try {

@@ -52,7 +52,20 @@ export function malformation(step: unknown): string | undefined {
   return undefined
 }
 
+export function lacksSources(version: Version): boolean {
+  return [...missingSources(version), ...strippedFields(version)].length > 0
+}
+
 export function problemsOf(version: Version): Problem[] {
+  const problems = brokenRules(version)
+  // Release 0.1.0 may not have seen the fields that a step adds. That step has shipped, so it must still load.
+  // It reloads older entries instead: see `usesOlder`.
+  const isExcused = ({ rule }: Problem): boolean =>
+    rule === 'field-without-source' && !lacksSources(version.asFormerlyRead)
+  return problems.filter((problem) => !isExcused(problem))
+}
+
+function brokenRules(version: Version): Problem[] {
   return [
     numbering,
     contradictions,

@@ -1,9 +1,11 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec'
+import { formerShapeOf } from '../shape/describe.js'
 import { shapeId } from '../shape/id.js'
 import type { Field, ObjectShape, Shape } from '../shape/shape.js'
 import { type AddedField, addedFields, openedObjects, otherFields } from './added-fields.js'
 import { hasLookalikes } from './lookalikes.js'
 import { isTopLevel, isWithin, type Marked, mark } from './paths.js'
+import { lacksSources } from './rules.js'
 import { widens } from './widening.js'
 
 export type HydratePolicy = 'background' | 'wait'
@@ -34,6 +36,11 @@ export class Version {
   readonly shapeId: string
   /** The shape id as layers hold it. */
   readonly shapeNumber: number
+  /**
+   * The id that release 0.1.0 gave this schema, if it misread it. A lock, the registry or another instance that has
+   * that id means this same version. A layer that has it is never read, since it may have lost data.
+   */
+  readonly formerShapeId: string | undefined
   /** The shape, marked with the paths of `initial` and `open`. */
   readonly marked: Marked
   /** The fields that this version's step hydrates. */
@@ -47,8 +54,11 @@ export class Version {
    * older code writes once this version is live may have lost something. When in doubt, it is true.
    */
   readonly saysMore: boolean
+  /** Whether older entries are of use. */
+  readonly usesOlder: boolean
   #rehydrates: boolean | undefined
   #hasLookalikes: boolean | undefined
+  #asFormerlyRead: Version | undefined
   #added: readonly AddedField[] | undefined
   readonly #variants = new Map<string, Marked>()
 
@@ -62,6 +72,8 @@ export class Version {
   ) {
     this.shapeId = shapeId(shape)
     this.shapeNumber = Number.parseInt(this.shapeId, 16)
+    const former = formerShapeOf(schema)
+    this.formerShapeId = former && shapeId(former)
     const earlier = step.reload ? [] : (previous?.open ?? [])
     const hydrate = step.hydrate ?? {}
     const paths = [...Object.keys(step.initial ?? {}), ...Object.keys(hydrate), ...earlier.map(pathOf)]
@@ -82,6 +94,8 @@ export class Version {
     )
     this.open = [...inherited, ...this.hydrated]
     this.saysMore = this.#saysMore()
+    const wasMisread = (this.formerShapeId ?? previous?.formerShapeId) !== undefined
+    this.usesOlder = !step.reload && !(wasMisread && lacksSources(this))
   }
 
   #saysMore(): boolean {
@@ -96,6 +110,17 @@ export class Version {
   /** As messages name it: `user-profile v3`. */
   get label(): string {
     return `${this.contract} v${this.number}`
+  }
+
+  /** This version, and those before it, with the shapes that release 0.1.0 gave them. */
+  get asFormerlyRead(): Version {
+    if (!this.#asFormerlyRead) {
+      const { contract, number, schema, step } = this
+      const [shape, previous] = [formerShapeOf(schema) ?? this.shape, this.previous?.asFormerlyRead]
+      const isSame = shape === this.shape && previous === this.previous
+      this.#asFormerlyRead = isSame ? this : new Version(contract, number, schema, shape, step, previous)
+    }
+    return this.#asFormerlyRead
   }
 
   /** What this version adds to the previous one. The owners are nodes of `marked`. */

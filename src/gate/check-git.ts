@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process'
 import { basename, dirname } from 'node:path'
-import { findVersion, type Histories } from '../registry/history.js'
+import { findVersion, type Histories, isSameShape } from '../registry/history.js'
 import { error, type Finding, InputError } from './finding.js'
 import { decodeText } from './json-file.js'
 import { type LockFile, parseLock } from './lock-file.js'
@@ -36,9 +36,10 @@ export function checkAgainstRef(lockFile: LockFile, lock: Histories, ref: string
   const inherited = base && base !== commit ? lockAt(base) : theirs
 
   return [...theirs].flatMap(([contract, { versions }]) =>
-    versions.flatMap(({ version: number, id }) => {
+    versions.flatMap((record) => {
+      const { version: number, id } = record
       const ours = findVersion(lock, contract, number)
-      if (ours ? ours.id === id : !findVersion(inherited, contract, number)) return []
+      if (ours ? isSameShape(ours, record) : !findVersion(inherited, contract, number)) return []
       const now = ours ? `has ${ours.id} here` : 'is missing here'
       const finding = error(
         'history-rewritten',

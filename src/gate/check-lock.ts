@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Definition } from '../contract/contract.js'
 import { isWithin } from '../contract/paths.js'
 import type { Version } from '../contract/version.js'
-import type { ContractRecord, VersionRecord } from '../registry/history.js'
+import { type ContractRecord, idsOf, isSameShape, type VersionRecord } from '../registry/history.js'
 import { shapeId } from '../shape/id.js'
 import { printShape } from '../shape/print.js'
 import type { Shape } from '../shape/shape.js'
@@ -10,7 +10,7 @@ import { findBreaks, generate } from './compat/index.js'
 import { describeFields, fieldsOf, stepPath } from './fields.js'
 import { error, type Finding, note } from './finding.js'
 import { shapeOf } from './lock-file.js'
-import { declaredStep } from './records.js'
+import { awaitsCorrection, declaredStep } from './records.js'
 
 const RUN_LOCK = 'Run `stillwarm lock`, and commit the lock file.'
 
@@ -18,6 +18,7 @@ const RUN_LOCK = 'Run `stillwarm lock`, and commit the lock file.'
 export function checkAgainstLock(contract: Definition, locked: ContractRecord | undefined): Finding[] {
   const records = locked?.versions ?? []
   const findings = contract.versions.flatMap((version) => checkVersion(version, records))
+  findings.push(...contract.versions.flatMap((version) => checkCorrection(version, records)))
   const deleted = records.filter((it) => !contract.versions.some(({ number }) => number === it.version))
   findings.push(...checkDeleted(contract.name, deleted))
   if (locked && locked.compatibility !== contract.compatibility) {
@@ -55,7 +56,7 @@ function checkVersion(version: Version, records: readonly VersionRecord[]): Find
   }
   if (!record)
     return [error('version-not-locked', version, { message: `${label} is not in the lock.`, fix: RUN_LOCK })]
-  if (record.id !== version.shapeId) return [edited(version, record, number === highest)]
+  if (!isSameShape(record, idsOf(version))) return [edited(version, record, number === highest)]
   if (record.retired) {
     return [
       error('version-not-locked', version, {
@@ -79,6 +80,13 @@ function checkVersion(version: Version, records: readonly VersionRecord[]): Find
       fix: RUN_LOCK,
     }),
   ]
+}
+
+function checkCorrection(version: Version, records: readonly VersionRecord[]): Finding[] {
+  const record = records.find((it) => it.version === version.number)
+  if (!record || !awaitsCorrection(record, version)) return []
+  const message = `${version.label} was locked by an earlier stillwarm, which misread its schema. Its shape is now ${version.shapeId}, and each entry that has ${record.id} is reloaded.`
+  return [note('lock-outdated', version, { message, fix: RUN_LOCK })]
 }
 
 function edited(version: Version, record: VersionRecord, isNewest: boolean): Finding {

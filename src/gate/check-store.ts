@@ -1,5 +1,13 @@
 import { newestOf, rivalShape } from '../registry/fleet.js'
-import { type ContractRecord, findVersion, type Histories, unite, withRetired } from '../registry/history.js'
+import {
+  type ContractRecord,
+  findVersion,
+  type Histories,
+  isSameShape,
+  unite,
+  type VersionRecord,
+  withRetired,
+} from '../registry/history.js'
 import type { Survey } from '../registry/registry.js'
 import { type Retirement, retirementOf } from '../registry/retirement.js'
 import { error, type Finding, note } from './finding.js'
@@ -43,25 +51,35 @@ export function planPublication(lock: Histories, survey: Survey): Publication {
     }
 
     const versions = united.versions.map((it) => {
-      if (kept.includes(it.version) || isDropped(it.version)) return withRetired(it, isDropped(it.version))
-      return findVersion(published, name, it.version) ?? it
+      const known = findVersion(published, name, it.version)
+      if (!kept.includes(it.version) && !isDropped(it.version)) return known ?? it
+      return withRetired(known ? withBothIds(it, known) : it, isDropped(it.version))
     })
     contracts.set(name, { ...united, versions })
   }
   return { findings, contracts }
 }
 
+/** A lock may know only one of a corrected version's two ids, and instances may be running with either. */
+function withBothIds(locked: VersionRecord, published: VersionRecord): VersionRecord {
+  const { id, shape, former } = published
+  return former && !locked.former && isSameShape(locked, published)
+    ? { ...locked, id, shape, former }
+    : locked
+}
+
 function conflicts(contract: string, { versions }: ContractRecord, { published, fleet }: Survey): Finding[] {
-  return versions.flatMap(({ version: number, id, retired }) => {
+  return versions.flatMap((record) => {
+    const { version: number, id, retired } = record
     const subject = { contract, number }
     const fix = `Take the lock that has that v${number}, and give this shape a new number.`
-    const taken = published && findVersion(published.contracts, contract, number)?.id
-    if (taken && taken !== id) {
-      const message = `${contract} v${number} is published with the shape ${taken}, and has ${id} here.`
+    const taken = published && findVersion(published.contracts, contract, number)
+    if (taken && !isSameShape(taken, record)) {
+      const message = `${contract} v${number} is published with the shape ${taken.id}, and has ${id} here.`
       return [error('published-conflict', subject, { message, fix })]
     }
     // If this shape is the published one, the instance is at fault, and a deploy is what replaces it.
-    const rival = !taken && !retired && rivalShape(fleet, contract, number, id)
+    const rival = !taken && !retired && rivalShape(fleet, contract, number, record)
     if (!rival) return []
     const message = `${contract} v${number} has the shape ${rival} on a live instance, and ${id} here.`
     return [

@@ -5,6 +5,7 @@ import { type Place, survey } from '../registry/registry.js'
 import { checkAgainstRef } from './check-git.js'
 import { checkAgainstLock, checkDeleted } from './check-lock.js'
 import { planPublication, retirementNotes } from './check-store.js'
+import { judgeCorrected } from './corrections.js'
 import { error, type Finding, type Report, toReport } from './finding.js'
 import type { Code } from './load.js'
 import type { Project } from './project.js'
@@ -42,9 +43,12 @@ export function checkCode(code: Code, lock: Histories | undefined): Finding[] {
   return chainsOf(code).flatMap((contract) => {
     const isJudged = ({ version }: Finding): boolean =>
       !contract.versions.some((it) => it.number === version && isUndescribed(code, it))
+    const problemsAt = contract.versions.map((it) => code.problems.get(it) ?? [])
+    const judge = (judged: Definition): Finding[] =>
+      judgeSteps(judged, (it) => problemsAt[judged.versions.indexOf(it)] ?? [])
     const findings = [
       ...(lock ? checkAgainstLock(contract, lock.get(contract.name)).filter(isJudged) : []),
-      ...judgeSteps(contract, (version) => code.problems.get(version) ?? []),
+      ...judgeCorrected(contract, lock?.get(contract.name), judge),
       ...duplicates(code, contract),
     ]
     return located(code, findings, [contract]).sort((a, b) => (a.version ?? 0) - (b.version ?? 0))

@@ -1,5 +1,5 @@
 import { isWithin } from '../contract/paths.js'
-import type { ContractRecord, StepRecord, VersionRecord } from '../registry/history.js'
+import { type ContractRecord, isSameShape, type StepRecord, type VersionRecord } from '../registry/history.js'
 import { shapeId } from '../shape/id.js'
 import { printShape } from '../shape/print.js'
 import type { Field } from '../shape/shape.js'
@@ -53,8 +53,8 @@ export function explainProject({ code, lock }: Project, target: string): Explana
   if (undescribed) throw new InputError(code.problems.get(undescribed)?.[0]?.message)
 
   const locked = lock.get(name)?.versions ?? []
-  const isLocked = ({ version, id }: VersionRecord): boolean =>
-    locked.some((it) => it.version === version && it.id === id)
+  const isLocked = (record: VersionRecord): boolean =>
+    locked.some((it) => it.version === record.version && isSameShape(it, record))
   const whole = explain(name, recordCode(own, lock, true).get(name) as ContractRecord, isLocked)
   return name === target ? whole : narrowTo(whole, target.slice(name.length).replace(/^\./, ''))
 }

@@ -39,7 +39,11 @@ export function parseLock(text: string, name: string): Histories {
   try {
     const histories = historiesOf(parseJson(text, name))
     for (const [contract, { versions }] of histories) {
-      for (const record of versions) verify(`${contract} v${record.version}`, record)
+      for (const record of versions) {
+        const label = `${contract} v${record.version}`
+        verify(label, record)
+        if (record.former) verify(label, { ...record, ...record.former })
+      }
     }
     return histories
   } catch (cause) {

@@ -1,4 +1,4 @@
-import { type ContractRecord, findVersion, type Histories } from '../registry/history.js'
+import { type ContractRecord, findVersion, type Histories, idsOf, isSameShape } from '../registry/history.js'
 import { type Place, survey } from '../registry/registry.js'
 import { chainsOf, checkProject } from './check.js'
 import { planPublication } from './check-store.js'
@@ -10,7 +10,7 @@ import { recordCode } from './records.js'
 export interface Change {
   readonly contract: string
   readonly version: number
-  readonly change: 'added' | 'replaced' | 'retired' | 'restored' | 'updated'
+  readonly change: 'added' | 'replaced' | 'migrated' | 'retired' | 'restored' | 'updated'
 }
 
 export interface Recorded extends Report {
@@ -60,7 +60,7 @@ function withoutRedone({ code, lock }: Project, redo: true | readonly string[]):
     const locked = lock.get(name)
     const newest = locked?.versions.at(-1)
     if (!locked || !newest || newest.retired || (redo !== true && !redo.includes(name))) continue
-    if (versions.some(({ number, shapeId }) => number === newest.version && shapeId !== newest.id)) {
+    if (versions.some((it) => it.number === newest.version && !isSameShape(newest, idsOf(it)))) {
       rest.set(name, { ...locked, versions: locked.versions.slice(0, -1) })
     }
   }
@@ -74,7 +74,7 @@ export function changesBetween(before: Histories, after: Histories): Change[] {
       const was = findVersion(before, contract, is.version)
       const as = (change: Change['change']): Change[] => [{ contract, version: is.version, change }]
       if (!was) return as('added')
-      if (was.id !== is.id) return as('replaced')
+      if (was.id !== is.id) return as(isSameShape(was, is) ? 'migrated' : 'replaced')
       if (was.retired !== is.retired) return as(is.retired ? 'retired' : 'restored')
       const hasNewMode = is === versions.at(-1) && before.get(contract)?.compatibility !== compatibility
       return hasNewMode || JSON.stringify(was.step) !== JSON.stringify(is.step) ? as('updated') : []

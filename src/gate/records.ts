@@ -4,6 +4,8 @@ import {
   type ContractRecord,
   findVersion,
   type Histories,
+  idsOf,
+  isSameShape,
   type StepRecord,
   type VersionRecord,
   withRetired,
@@ -46,13 +48,23 @@ export function recordCode(contracts: readonly Definition[], lock: Histories, li
   return next
 }
 
-function recordOf(version: Version, locked: VersionRecord | undefined, lineage: boolean): VersionRecord {
-  const { number, shapeId: id, previous } = version
+/** Whether a record has only the id that release 0.1.0 gave this very schema. */
+export function awaitsCorrection(record: VersionRecord, version: Version): boolean {
+  return !record.former && record.id === version.formerShapeId
+}
+
+function withShape(version: Version, locked: VersionRecord | undefined): VersionRecord {
+  const own = { version: version.number, id: version.shapeId, shape: shapeToJson(version.shape) }
+  if (!locked || !isSameShape(locked, idsOf(version))) return own
+  if (awaitsCorrection(locked, version))
+    return { ...locked, ...own, former: { id: locked.id, shape: locked.shape } }
   // The shape is kept as it was first written, so that another library's spelling makes no diff.
-  const record =
-    locked?.id === id
-      ? withRetired(locked, false)
-      : { version: number, id, shape: shapeToJson(version.shape) }
+  return locked
+}
+
+function recordOf(version: Version, locked: VersionRecord | undefined, lineage: boolean): VersionRecord {
+  const { previous } = version
+  const record = withRetired(withShape(version, locked), false)
   // The oldest version's step no longer runs, and the lock is all that remembers it.
   if (!previous) return record
   const derived = lineage && version.step.up ? derivationOf(version, previous) : {}

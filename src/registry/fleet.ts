@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { isPlainObject } from '../base/objects.js'
 import type { Keyspace } from '../store/keyspace.js'
 import type { Roster } from '../store/store.js'
-import { FORMAT } from './history.js'
+import { FORMAT, isSameShape, type ShapeIds } from './history.js'
 import { isOutline, type Outline } from './outline.js'
 
 export const HEARTBEAT_MS = 5000
@@ -16,6 +16,8 @@ export interface Use {
   readonly contract: string
   /** Numbers and shape ids, oldest first. The instance reads and writes at the last. */
   readonly versions: readonly (readonly [number: number, id: string])[]
+  /** By number, the ids that release 0.1.0 gave those versions whose schemas it misread. */
+  readonly formerIds?: Readonly<Record<number, string>> | undefined
   /** The longest that an entry which it writes stays in the store, in milliseconds. */
   readonly entryLife: number
   /** These two serve commands that can read the store but not the contracts' code. A heartbeat may lack either. */
@@ -91,12 +93,25 @@ export function newestOf({ versions }: Use): number {
   return versions.at(-1)?.[0] ?? 0
 }
 
-/** A shape id other than `id` that a live instance gives to this version. */
-export function rivalShape(fleet: Fleet, contract: string, number: number, id: string): string | undefined {
+/** Each of a use's versions, with its ids. */
+export function shapesOf({ versions, formerIds }: Use): [number: number, ids: ShapeIds][] {
+  return versions.map(([number, id]) => {
+    const former = formerIds?.[number]
+    return [number, { id, former: former === undefined ? undefined : { id: former } }]
+  })
+}
+
+/** The id of another shape that a live instance gives to this version. */
+export function rivalShape(
+  fleet: Fleet,
+  contract: string,
+  number: number,
+  ids: ShapeIds,
+): string | undefined {
   return fleet.builds
     .flatMap((build) => (build.instances > 0 ? build.uses : []))
-    .flatMap((use) => (use.contract === contract ? use.versions : []))
-    .find((version) => version[0] === number && version[1] !== id)?.[1]
+    .flatMap((use) => (use.contract === contract ? shapesOf(use) : []))
+    .find((version) => version[0] === number && !isSameShape(version[1], ids))?.[1].id
 }
 
 function decodeBuild(text: string): Omit<Build, 'instances'> | undefined {

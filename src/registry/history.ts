@@ -1,5 +1,5 @@
 import { isPlainObject } from '../base/objects.js'
-import type { HydratePolicy } from '../contract/version.js'
+import type { HydratePolicy, Version } from '../contract/version.js'
 import type { ShapeJson } from '../shape/serialize.js'
 
 /** The format number of the lock file, the published record and the heartbeat. A reader ignores fields that it does not know. */
@@ -30,6 +30,34 @@ export interface VersionRecord {
   readonly retired?: true
   readonly step?: StepRecord
   readonly shape: ShapeJson
+  /** What release 0.1.0 made of the same schema, where it misread it. */
+  readonly former?: ShapeRecord
+}
+
+interface ShapeRecord {
+  readonly id: string
+  readonly shape: ShapeJson
+}
+
+/**
+ * A record as it is written. A corrected one keeps its first `id` and `shape` in their places, so that instances and
+ * commands of release 0.1.0, which know nothing else, see no change during an upgrade or after a rollback.
+ */
+type StoredVersion = Omit<VersionRecord, 'former'> & { readonly corrected?: ShapeRecord }
+
+/** The shape id that one party gives a version, and the one that release 0.1.0 gave it, if that is known to differ. */
+export interface ShapeIds {
+  readonly id: string
+  readonly former?: { readonly id: string } | undefined
+}
+
+/** Whether two parties mean one schema. Several schemas can have had one former id, so two such prove nothing. */
+export function isSameShape(a: ShapeIds, b: ShapeIds): boolean {
+  return a.id === b.id || (!b.former && a.former?.id === b.id) || (!a.former && b.former?.id === a.id)
+}
+
+export function idsOf({ shapeId, formerShapeId }: Version): ShapeIds {
+  return { id: shapeId, former: formerShapeId === undefined ? undefined : { id: formerShapeId } }
 }
 
 export interface ContractRecord {
@@ -65,10 +93,11 @@ export function withRetired(record: VersionRecord, isRetired: boolean): VersionR
 }
 
 /** Sorts contracts and fields, so that equal histories serialize to equal bytes. */
-export function historiesToJson(histories: Histories): Record<string, ContractRecord> {
-  const ordered = ({ version, id, from, retired, step, ...rest }: VersionRecord): VersionRecord => ({
+export function historiesToJson(histories: Histories): Record<string, object> {
+  const ordered = ({ version, id, from, retired, step, former, ...rest }: VersionRecord): StoredVersion => ({
     ...{ version, id, from, retired, step },
     ...rest,
+    ...(former && { ...former, corrected: { id, shape: rest.shape } }),
   })
   const sorted = [...histories].sort(([a], [b]) => (a < b ? -1 : 1))
   return Object.fromEntries(sorted.map(([name, it]) => [name, { ...it, versions: it.versions.map(ordered) }]))
@@ -101,7 +130,17 @@ function toContract(name: string, given: unknown): ContractRecord {
     if (fault) throw new Malformed(`${label} has no valid "${fault}"`)
     last = record.version
   }
-  return given as unknown as ContractRecord
+  return { ...(given as unknown as ContractRecord), versions: given.versions.map(fromStored) }
+}
+
+function fromStored({ corrected, ...record }: StoredVersion): VersionRecord {
+  if (!corrected) return record
+  return {
+    ...record,
+    id: corrected.id,
+    shape: corrected.shape,
+    former: { id: record.id, shape: record.shape },
+  }
 }
 
 type Test = (given: unknown) => boolean
@@ -131,6 +170,7 @@ const VERSION_FIELDS: Record<string, Test> = {
   id: isText,
   from: isCount,
   retired: isTrue,
+  corrected: (given) => isPlainObject(given) && isText(given.id) && 'shape' in given,
   step: (given) => isPlainObject(given) && !faultIn(given, STEP_FIELDS),
 }
 

@@ -13,10 +13,11 @@ import {
   type OriginUse,
   rivalShape,
   rosterKeys,
+  shapesOf,
   toFleet,
   type Use,
 } from './fleet.js'
-import { findVersion, Malformed } from './history.js'
+import { findVersion, isSameShape, Malformed, type ShapeIds } from './history.js'
 import { outlineOf } from './outline.js'
 import {
   decodePublished,
@@ -60,9 +61,11 @@ export class Presence {
     origins: readonly OriginUse[] = [],
     adopt?: AdoptUse,
   ): void {
+    const former = versions.flatMap((it) => (it.formerShapeId ? [[it.number, it.formerShapeId]] : []))
     const use: Use = {
       contract: name,
       versions: versions.map((it) => [it.number, it.shapeId]),
+      formerIds: former.length > 0 ? Object.fromEntries(former) : undefined,
       entryLife,
       steps: outlineOf(versions),
       origins: origins.map(({ name, concurrency, perSecond }) => ({ name, concurrency, perSecond })),
@@ -181,33 +184,38 @@ export class Presence {
   }
 
   #publishedConflicts(): string[] {
-    const contracts = this.#copy?.published.contracts
     return this.#conflicts(
-      (contract, number) => contracts && findVersion(contracts, contract, number)?.id,
+      (contract, number, ids) => this.#publishedRival(contract, number, ids),
       (other) =>
         `was published as ${other}. A published version never changes: give this shape a new number.`,
     )
   }
 
   #liveConflicts(fleet: Fleet): string[] {
-    const contracts = this.#copy?.published.contracts
     return this.#conflicts(
-      (contract, number, id) => {
-        const isReported = contracts && (findVersion(contracts, contract, number)?.id ?? id) !== id
-        return isReported ? undefined : rivalShape(fleet, contract, number, id)
+      (contract, number, ids) => {
+        const isReported = this.#publishedRival(contract, number, ids) !== undefined
+        return isReported ? undefined : rivalShape(fleet, contract, number, ids)
       },
       (other) => `${other} on another live instance, so each reloads what the other wrote. Renumber one.`,
     )
   }
 
+  #publishedRival(contract: string, number: number, ids: ShapeIds): string | undefined {
+    const record = this.#copy && findVersion(this.#copy.published.contracts, contract, number)
+    return record && !isSameShape(record, ids) ? record.id : undefined
+  }
+
   #conflicts(
-    otherId: (contract: string, number: number, id: string) => string | undefined,
+    otherId: (contract: string, number: number, ids: ShapeIds) => string | undefined,
     describe: (other: string) => string,
   ): string[] {
-    return [...this.#uses.values()].flatMap(({ contract, versions }) =>
-      versions.flatMap(([number, id]) => {
-        const other = otherId(contract, number, id) ?? id
-        return other === id ? [] : [`${contract} v${number} has the shape ${id} here, but ${describe(other)}`]
+    return [...this.#uses.values()].flatMap((use) =>
+      shapesOf(use).flatMap(([number, ids]) => {
+        const other = otherId(use.contract, number, ids)
+        return other === undefined
+          ? []
+          : [`${use.contract} v${number} has the shape ${ids.id} here, but ${describe(other)}`]
       }),
     )
   }

@@ -14,7 +14,7 @@ test('a contract fails until it is locked, and the lock is the fixture byte for 
     [4, 5, 6].map((line) => `version-not-locked ${FILE}:${line}`),
   )
   expect((await app.run('lock')).code).toBe(0)
-  expect((await app.run('check')).out).toContain('Checked 1 contract, 3 versions: no findings. 1 note.')
+  expect((await app.run('check')).out).toContain('Checked 1 contract, 3 versions: no findings. 2 notes.')
 
   app.write(FILE, user(V2, V3))
   expect((await app.json('check')).rules).toEqual(['retirement-not-locked'])

@@ -63,7 +63,10 @@ test('renames inside a tagged union are drafted member by member', async () => {
 test('a refinement that freezing leaves out does not fail the draft', async () => {
   const schema = (name: string) => `z.object({ ${name}: z.string().refine((it) => it.length > 3) })`
   const { locked } = await evolve(ZOD, schema('name'), schema('fullName'))
-  expect(locked).toMatchObject({ ...ADDED, notes: [{ rule: 'possibly-refused', path: 'fullName' }] })
+  expect(locked).toMatchObject({
+    ...ADDED,
+    notes: [{ rule: 'possibly-refused', path: 'fullName' }, { rule: 'old-writes-lossless' }],
+  })
 })
 
 test('a change with no guess loads, and check says what is left to do', async () => {
@@ -149,7 +152,7 @@ export const org = contract('org').version(1, ${v1}).version(2, ${v2}, { initial
   expect(await app.json('lock')).toMatchObject({
     code: 0,
     changes: [{ version: 3 }],
-    notes: [{ rule: 'new-member' }],
+    notes: [{ rule: 'new-member' }, { rule: 'old-writes-lossy' }],
   })
 })
 

@@ -52,6 +52,22 @@ v2.version(3, V3, { hydrate: { paymentTier: 'later' } })
 // @ts-expect-error the initial value does not fit
 v2.version(3, V3, { initial: { paymentTier: 'gold' } })
 
+// Older code may be told to load its own copy, and what it writes may be trusted.
+v2.version(3, V2.omit({ name: true }), { down: 'reload', oldWrites: 'trust' })
+v2.version(3, V3, { reload: true, down: 'reload' })
+// @ts-expect-error no such word
+v2.version(3, V2, { down: 'load' })
+// @ts-expect-error no such word
+v2.version(3, V2, { oldWrites: true })
+
+// An object that starts to keep its other fields may say that there were none.
+v2.version(3, V2.loose(), { initial: { '*': undefined } })
+contract('open')
+  .version(1, z.object({ meta: z.object({}) }))
+  .version(2, z.object({ meta: z.record(z.string(), z.string()) }), { initial: { 'meta.*': undefined } })
+// @ts-expect-error the other fields have no one value
+v2.version(3, V2.loose(), { initial: { '*': 'none' } })
+
 // `up` sees a background field only if it needs it.
 const V4 = V3.extend({ vip: z.boolean() })
 v3.version(4, V4, { up: (old) => ({ ...old, vip: false }) })

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { posix, resolve } from 'node:path'
 import type { Version } from '../../contract/version.js'
-import type { VersionRecord } from '../../registry/history.js'
+import { idsOf, isSameShape, type VersionRecord } from '../../registry/history.js'
 import { chainsOf, isUndescribed } from '../check.js'
 import { InputError, type Location } from '../finding.js'
 import { readText } from '../json-file.js'
@@ -47,7 +47,7 @@ export async function scaffold(project: Project, name: string): Promise<Scaffold
 
   const edits = contract.versions.flatMap((version) => {
     const record = records.find((it) => it.version === version.number)
-    return record && record.id !== version.shapeId ? [{ version, record }] : []
+    return record && !isSameShape(record, idsOf(version)) ? [{ version, record }] : []
   })
   const modules = []
   for (const { version, record } of edits) modules.push(await freeze(project, version, record))

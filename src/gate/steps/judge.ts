@@ -54,8 +54,9 @@ function judge(version: Version, older: Version, direction: Direction, matters: 
   // The runtime calls a function whatever the mode says, so it has to be sound in every mode.
   if (functionOf(step, direction)) return judgeFunction(version, older, direction, matters)
   if (!matters) return []
-  if (direction === 'up' && step.reload) {
-    const message = `${label} reloads: each older entry costs one load, under the budget of the origin "${version.contract}".`
+  if (direction === 'up' && !version.usesOlder) {
+    const why = step.reload ? '' : ', since it adds fields that have no source'
+    const message = `${label} reloads${why}: each older entry costs one load, under the budget of the origin "${version.contract}".`
     return [note('reload', version, { message })]
   }
   if (direction === 'up') return judgeShapes(version, older, direction)

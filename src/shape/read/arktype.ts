@@ -1,5 +1,7 @@
+import { isUuidConstant, keywordOf } from './arktype-keywords.js'
 import {
   anything,
+  type Corrects,
   DEFAULTED,
   type Draft,
   draft,
@@ -39,6 +41,7 @@ interface Inner extends Partial<Record<One, ArkNode> & Record<Many, readonly Ark
   readonly defaultables?: readonly (readonly [ArkNode, unknown])[]
   readonly key?: string | symbol
   readonly unit?: unknown
+  readonly reference?: string
   readonly rule?: unknown
   readonly flags?: string
   readonly exclusive?: boolean
@@ -47,11 +50,11 @@ interface Inner extends Partial<Record<One, ArkNode> & Record<Many, readonly Ark
 
 type Of = (node: ArkNode) => Draft
 
-export function readArktype(root: ArkNode): Draft {
-  return drafter(readNode)(root)
+export function readArktype(root: ArkNode, corrects: Corrects): Draft {
+  return drafter<ArkNode>((node, of) => readNode(node, of, corrects))(root)
 }
 
-function readNode(node: ArkNode, of: Of): readonly Option[] {
+function readNode(node: ArkNode, of: Of, corrects: Corrects): readonly Option[] {
   const { inner } = node
   switch (node.kind) {
     case 'alias':
@@ -60,7 +63,9 @@ function readNode(node: ArkNode, of: Of): readonly Option[] {
       return (inner.branches ?? []).flatMap((branch) => of(branch)())
     case 'unit':
       // arktype 2 spells the nil UUID as a literal beside the pattern.
-      return node.meta.format === 'uuid' ? [{ kind: 'string', format: 'uuid' }] : [literal(inner.unit)]
+      return node.meta.format === 'uuid' || (isUuidConstant(node.meta.description, inner.unit) && corrects())
+        ? [{ kind: 'string', format: 'uuid' }]
+        : [literal(inner.unit)]
     case 'proto':
       return [instanceOf(inner.proto as { name: string })]
     case 'domain': {
@@ -72,14 +77,31 @@ function readNode(node: ArkNode, of: Of): readonly Option[] {
     case 'morph': {
       const out = inner.declaredOut ?? inner.morphs?.at(-1)
       // A plain function has no kind, and a bare `narrow` after one says nothing of the type.
-      if (out?.kind && Object.keys(out.inner).join() !== 'predicate') return of(out)()
-      throw undescribed(".pipe(…).to('string')")
+      if (!out?.kind || Object.keys(out.inner).join() === 'predicate')
+        throw undescribed(".pipe(…).to('string')")
+      // A declared output is never checked, and that of `string.lower` in arktype 2 is letters only, which is untrue.
+      return of(out)().map((option) =>
+        inner.declaredOut && option.kind === 'string' && option.patterns?.length && corrects()
+          ? { ...option, patterns: [] }
+          : option,
+      )
     }
     case 'intersection':
-      return applyConstraints(readBasis(inner, of), node)
+      return applyConstraints(
+        isJsonObject(inner) && corrects() ? anything() : readBasis(inner, of),
+        node,
+        corrects,
+      )
     default:
       throw new Refusal(`arktype's "${node.kind}" is not supported. Use a plain type in its place`)
   }
+}
+
+/** `object.json` in arktype 2, which is also what `string.json.parse` declares. Neither keeps to objects. */
+function isJsonObject({ structure }: Inner): boolean {
+  const { index = [], required, optional: others } = structure?.inner ?? {}
+  const branches = required || others ? [] : (index[0]?.inner.value?.inner.branches ?? [])
+  return branches.some(({ inner }) => inner.reference === '$jsonObject')
 }
 
 function readBasis({ domain, proto, structure, predicate }: Inner, of: Of): readonly Option[] {
@@ -122,7 +144,11 @@ function readObject({ required = [], optional: others = [], index = [], undeclar
   return { ...record(of(signature), of(only.inner.value as ArkNode), false), fields }
 }
 
-function applyConstraints(basis: readonly Option[], { inner, meta }: ArkNode): readonly Option[] {
+function applyConstraints(
+  basis: readonly Option[],
+  { inner, meta }: ArkNode,
+  corrects: Corrects,
+): readonly Option[] {
   const rule = (name: Bound) => inner[name]?.inner.rule as number | undefined
   let options = withNumber(basis, {
     min: rule('min'),
@@ -141,7 +167,12 @@ function applyConstraints(basis: readonly Option[], { inner, meta }: ArkNode): r
   for (const check of [...(inner.pattern ?? []), ...(inner.predicate ?? [])]) {
     const { format, jsonSchema, keyword, description } = check.meta
     // The regex behind a keyword is arktype's to change, so the keyword's name stands for it.
-    const name = format ?? jsonSchema?.format ?? keyword?.replace(/^string\./, '')
+    let name = format ?? jsonSchema?.format ?? keyword?.replace(/^string\./, '')
+    if (!name && !meta.format && description) {
+      const source = check.kind === 'pattern' ? (check.inner.rule as string) : undefined
+      const found = keywordOf(description, meta.description, source)
+      if (found && corrects()) name = found
+    }
     if (name?.endsWith('.preformatted')) continue
     // arktype 2 puts the format on the whole node, and only a description on its regex.
     if (meta.format && description) continue

@@ -48,6 +48,12 @@ export interface Fallback {
   readonly unchecked?: { readonly value: unknown; readonly against: Draft }
 }
 
+/**
+ * A reader calls this where release 0.1.0 misread a schema. It answers false only while that release's shape
+ * is being worked out, whose id locks, registries and running instances may still hold.
+ */
+export type Corrects = () => boolean
+
 /** What is wrong with a schema, and the fix. It becomes a SchemaError once the path is known. */
 export class Refusal extends Error {}
 
@@ -102,7 +108,7 @@ export function literal(value: unknown): Option {
 }
 
 /** Trailing items that may be `undefined` may be left out too. */
-export function tuple(prefix: readonly Draft[], rest: Draft = nothing): Option {
+export function tuple(prefix: readonly Draft[], rest: Draft = nothing): ArrayDraft {
   const isRequired = (item: Draft) => !item().includes(ABSENT) || item().some(({ kind }) => kind === 'any')
   return { kind: 'array', prefix, items: rest, minItems: prefix.findLastIndex(isRequired) + 1 }
 }

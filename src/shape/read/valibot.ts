@@ -1,6 +1,7 @@
 import {
   ABSENT,
   anything,
+  type Corrects,
   DEFAULTED,
   type Draft,
   draft,
@@ -44,13 +45,14 @@ export interface ValibotNode extends Readonly<Record<Child, ValibotNode>> {
   readonly fallback?: unknown
   readonly requirement: unknown
   readonly getter: (input: unknown) => ValibotNode
+  readonly '~run': (dataset: { typed: true; value: unknown }, config: object) => { value: unknown }
 }
 
 type Of = (schema: ValibotNode) => Draft
 
-export function readValibot(root: ValibotNode): Draft {
+export function readValibot(root: ValibotNode, corrects: Corrects): Draft {
   return drafter<ValibotNode>((schema, of) => {
-    const inner = draft(() => (schema.pipe ? readPipe(schema.pipe, of) : readType(schema, of)))
+    const inner = draft(() => (schema.pipe ? readPipe(schema.pipe, of, corrects) : readType(schema, of)))
     // A pipe carries a copy of its first schema's properties, the fallback among them.
     const [first] = schema.pipe ?? []
     const inherited = first && 'fallback' in first && first.fallback === schema.fallback
@@ -163,7 +165,7 @@ const CONVERSIONS: Readonly<Record<string, Option>> = {
   parse_json: { kind: 'any' },
 }
 
-function readPipe(pipe: NonNullable<ValibotNode['pipe']>, of: Of): readonly Option[] {
+function readPipe(pipe: NonNullable<ValibotNode['pipe']>, of: Of, corrects: Corrects): readonly Option[] {
   // Only what follows the last step that replaces the value says anything about the output.
   const replaces = ({ kind, type }: ValibotNode) =>
     kind === 'schema' || (kind === 'transformation' && !KEEPS_VALUE.test(type) && !KEEPS_TYPE.test(type))
@@ -171,9 +173,32 @@ function readPipe(pipe: NonNullable<ValibotNode['pipe']>, of: Of): readonly Opti
   const source = pipe[start] as ValibotNode
   const converted = CONVERSIONS[source.type]
   if (source.kind !== 'schema' && !converted) throw undescribed('v.pipe(…, v.transform(…), v.string())')
-  const options = pipe.slice(start + 1).reduce(applyAction, converted ? [converted] : of(source)())
+  const options = pipe
+    .slice(start + 1)
+    .reduce(
+      (before, action) => applyAction(rearranged(before, action, corrects), action),
+      converted ? [converted] : of(source)(),
+    )
   const fillsIn = start > 0 && (pipe[0].default !== undefined || pipe[0].fallback !== undefined)
   return fillsIn ? [...options, DEFAULTED] : options
+}
+
+/** What an action that keeps a value's type does to the parts of a shape that say more than a type. */
+function rearranged(options: readonly Option[], action: ValibotNode, corrects: Corrects): readonly Option[] {
+  const moves = action.type === 'sort_items' || action.type === 'filter_items'
+  if (!moves && !KEEPS_TYPE.test(action.type)) return options
+  return options.map((option) => {
+    if (option.kind === 'literal' && !moves) {
+      const value = sample(() => action['~run']({ typed: true, value: option.value }, {}).value)
+      return typeof value === typeof option.value && value !== option.value && corrects()
+        ? literal(value)
+        : option
+    }
+    if (option.kind !== 'array' || !option.prefix?.length || !moves || !corrects()) return option
+    // Any item of a tuple may end up in any position.
+    const { prefix, items } = option
+    return { kind: 'array', items: draft(() => [...prefix, items].flatMap((item) => item())) }
+  })
 }
 
 const FORMATS = new RegExp(

@@ -1,6 +1,7 @@
 import { escapeText } from '../pattern.js'
 import {
   ABSENT,
+  type Corrects,
   DEFAULTED,
   type Draft,
   drafter,
@@ -33,6 +34,10 @@ export interface ZodSchema {
     readonly def: Definition
     readonly values?: ReadonlySet<unknown>
     readonly innerType?: ZodSchema
+    /** What this schema is a copy of, as after `.describe()`. */
+    readonly parent?: ZodSchema
+    readonly version: { readonly major: number; readonly minor: number }
+    readonly optin?: string
     readonly bag?: { readonly Class?: { readonly name: string } }
   }
 }
@@ -54,6 +59,7 @@ interface Definition extends Readonly<Record<Child, ZodSchema>> {
   readonly catchValue: unknown
   readonly checks?: readonly ZodSchema[]
   readonly check?: string
+  readonly error?: unknown
   readonly format: string
   readonly pattern: RegExp
   readonly value: number
@@ -68,16 +74,16 @@ interface Definition extends Readonly<Record<Child, ZodSchema>> {
 
 type Of = (schema: ZodSchema) => Draft
 
-export function readZod(root: ZodSchema): Draft {
+export function readZod(root: ZodSchema, corrects: Corrects): Draft {
   return drafter<ZodSchema>((schema, of) => {
     const { def } = schema._zod
     // A format such as z.email() is its own first check.
     const checks = [def, ...(def.checks ?? []).map((check) => check._zod.def)]
-    return checks.reduce(applyCheck, readType(schema, of))
+    return checks.reduce(applyCheck, readType(schema, of, corrects))
   })(root)
 }
 
-function readType({ _zod: zod }: ZodSchema, of: Of): readonly Option[] {
+function readType({ _zod: zod }: ZodSchema, of: Of, corrects: Corrects): readonly Option[] {
   const { def } = zod
   switch (def.type) {
     case 'string':
@@ -93,7 +99,7 @@ function readType({ _zod: zod }: ZodSchema, of: Of): readonly Option[] {
     case 'unknown':
       return UNKNOWN
     case 'custom':
-      return zod.bag?.Class ? [instanceOf(zod.bag.Class)] : UNKNOWN
+      return readCustom(zod, corrects)
     case 'undefined':
     case 'void':
       return [ABSENT]
@@ -101,7 +107,10 @@ function readType({ _zod: zod }: ZodSchema, of: Of): readonly Option[] {
       return []
     case 'enum':
     case 'literal':
-      return [...(zod.values ?? [])].map(literal)
+      // Up to zod 4.4, `partialRecord` copies its key schema and clears the copy's values.
+      return [...(zod.values ?? (corrects() ? inherited(zod, (it) => it.values) : undefined) ?? [])].map(
+        literal,
+      )
     case 'template_literal':
       return withRegex(
         [{ kind: 'string' }],
@@ -110,7 +119,7 @@ function readType({ _zod: zod }: ZodSchema, of: Of): readonly Option[] {
     case 'array':
       return [{ kind: 'array', items: of(def.element) }]
     case 'tuple':
-      return [tuple(def.items.map(of), def.rest ? of(def.rest) : undefined)]
+      return [readTuple(zod, of, corrects)]
     case 'object': {
       const fields = new Map(Object.entries(def.shape).map(([name, field]) => [name, of(field)]))
       const strict = def.catchall?._zod.def.type === 'never'
@@ -152,6 +161,34 @@ function readType({ _zod: zod }: ZodSchema, of: Of): readonly Option[] {
     default:
       throw uncacheable(`z.${def.type}()`)
   }
+}
+
+function readTuple({ def, version }: ZodSchema['_zod'], of: Of, corrects: Corrects): Option {
+  const whole = tuple(def.items.map(of), def.rest ? of(def.rest) : undefined)
+  // Up to zod 4.3, trailing items that the input leaves out stay out, even if they have defaults.
+  const given = def.items.findLastIndex(({ _zod }) => _zod.optin !== 'optional') + 1
+  const isShorter = version.major === 4 && version.minor < 4 && given < (whole.minItems ?? 0)
+  return isShorter && corrects() ? { ...whole, minItems: given } : whole
+}
+
+function inherited<T>(
+  zod: ZodSchema['_zod'],
+  pick: (zod: ZodSchema['_zod']) => T | undefined,
+): T | undefined {
+  return pick(zod) ?? (zod.parent && inherited(zod.parent._zod, pick))
+}
+
+/** `z.instanceof()` is a custom schema that notes its class, and a copy of it does not keep the note. */
+function readCustom(zod: ZodSchema['_zod'], corrects: Corrects): readonly Option[] {
+  if (zod.bag?.Class) return [instanceOf(zod.bag.Class)]
+  const name = inherited(zod, (it) => it.bag?.Class)?.name ?? classInMessage(zod.def)
+  return name !== undefined && name !== 'Object' && corrects() ? [instanceOf({ name })] : UNKNOWN
+}
+
+/** Up to zod 4.2, `.refine()` makes a copy with no parent, and only its default message names the class. */
+function classInMessage({ error }: Definition): string | undefined {
+  const message = typeof error === 'function' && error.length === 0 ? sample(error) : undefined
+  return typeof message === 'string' ? /^Input not instance of (\w+)$/.exec(message)?.[1] : undefined
 }
 
 function fillsIn({ _zod: { def } }: ZodSchema): boolean {

@@ -152,7 +152,7 @@ export const org = contract('org').version(1, ${v1}).version(2, ${v2}, { initial
   expect(await app.json('lock')).toMatchObject({
     code: 0,
     changes: [{ version: 3 }],
-    notes: [{ rule: 'new-member' }, { rule: 'old-writes-lossy' }],
+    notes: [{ rule: 'old-writes-lossy' }, { rule: 'new-member' }, { rule: 'old-writes-lossy' }],
   })
 })
 

@@ -8,6 +8,7 @@ import { judgeFunction } from './by-running.js'
 import { droppedFields, judgeShapes, lookalikeMembers, NO_OLD_READERS } from './by-shape.js'
 import { judgeOldWrites } from './old-writes.js'
 import { fromProblem } from './problems.js'
+import { refusedValues } from './refusals.js'
 import { type Direction, functionOf } from './trial.js'
 
 /** With one of these, the step or the shape is not what its author meant, and judging it would mislead. */
@@ -59,9 +60,11 @@ function judge(version: Version, older: Version, direction: Direction, matters: 
     const message = `${label} reloads${why}: each older entry costs one load, under the budget of the origin "${version.contract}".`
     return [note('reload', version, { message })]
   }
-  if (direction === 'up') return judgeShapes(version, older, direction)
-  if (!version.writesViews) return [withoutView(version, older)]
+  if (direction === 'down' && !version.writesViews) return [withoutView(version, older)]
   const breaks = judgeShapes(version, older, direction)
+  if (breaks.every(({ severity }) => severity === 'note'))
+    breaks.push(...refusedValues(version, older, direction))
+  if (direction === 'up') return breaks
   const lookalikes = lookalikeMembers(version, older).filter(
     ({ path }) => !breaks.some((it) => it.path === path),
   )

@@ -9,13 +9,23 @@ import { fieldsOf } from '../fields.js'
 import { error, type Finding, note, showPath } from '../finding.js'
 import type { Crossing } from './constants.js'
 import { samplesOf, vetted } from './samples.js'
-import type { Trial } from './trial.js'
+import { type Direction, functionOf, Trial } from './trial.js'
 
 /** Set on the schemas that `stillwarm new` writes, which have lost their refinements. */
 export const FROZEN = '~frozen'
 
 /** As many as a hydrated field has generated values. */
 const FETCHES = 11
+
+/** The same question of a step that has no function in this direction, and so hands each value on as it is. */
+export function refusedValues(version: Version, older: Version, direction: Direction): Finding[] {
+  const trial = new Trial(version, direction)
+  const crossings = samplesOf(direction === 'up' ? older : version, undefined).flatMap((input) => {
+    const outcome = trial.cross(input)
+    return outcome.kind === 'value' ? [{ input, output: outcome.value }] : []
+  })
+  return refusedResults(trial, older, crossings)
+}
 
 /** Results that fit the reader's shape, but not a format or refinement that only its schema checks. */
 export function refusedResults(trial: Trial, older: Version, crossings: readonly Crossing[]): Finding[] {
@@ -24,6 +34,11 @@ export function refusedResults(trial: Trial, older: Version, crossings: readonly
   const suspects = crossings.filter(({ output }) => parse(reader, output)?.issues)
   const fetched = direction === 'up' ? version.hydrated.map(({ path }) => path) : []
   const findings = new Map<string, Finding>()
+  const hasFunction = functionOf(version.step, direction) !== undefined
+  const source = hasFunction ? `\`${direction}\` returns` : `a v${writer.number} entry can hold`
+  const remedy = hasFunction
+    ? 'Return undefined for such a value: the reader then loads its own copy.'
+    : `Add \`up\` and \`down\` that return undefined for such a value, or say \`${direction === 'up' ? 'reload: true' : "down: 'reload'"}\`.`
 
   for (const { input } of suspects) {
     // What the writer's schema gives is an entry that can really be in the cache.
@@ -35,7 +50,7 @@ export function refusedResults(trial: Trial, older: Version, crossings: readonly
       // A refinement across fields may object to what was made up for a hydrated one, and not to the result.
       const retries = Array.from({ length: fetched.length > 0 ? FETCHES : 0 })
       if (!retries.every(() => refusalsOf(trial, reader, witness).has(path))) continue
-      const message = `${version.label}: \`${direction}\` returns what the schema of v${reader.number} refuses, in ${showPath(path)}: ${why.replace(/\.$/, '')}.`
+      const message = `${version.label}: ${source} what the schema of v${reader.number} refuses, in ${showPath(path)}: ${why.replace(/\.$/, '')}.`
       if (FROZEN in writer.schema && !hasNewFormat(writer.shape, reader.shape, path)) {
         const doubt = `v${writer.number} is frozen without its refinements, so check whether it could hold this value.`
         findings.set(
@@ -44,7 +59,7 @@ export function refusedResults(trial: Trial, older: Version, crossings: readonly
         )
         continue
       }
-      const fix = `Return undefined for such a value: the reader then loads its own copy.\nIf v${writer.number} never held one, say so with a refinement in its schema.`
+      const fix = `${remedy}\nIf v${writer.number} never held one, say so with a refinement in its schema.`
       findings.set(path, error('step-result-refused', version, { path, message, witness, fix }))
     }
   }

@@ -91,3 +91,15 @@ test('a closed link sends no probe, even for a late answer', async () => {
   await clock.advance(5000)
   expect(network.keysRead).toEqual(['a'])
 })
+
+test('a loop of reads that bypass a remote store lets the event loop run, so that a probe can be answered', async () => {
+  const { clock, link, network } = setUp({ isRemote: true })
+  network.latency = 600
+  for (let reads = 0; reads < 10; reads++) await clock.run(link.read('a'))
+  let hasTurned = false
+  clock.defer(() => {
+    hasTurned = true
+  })
+  for (let reads = 0; reads < 10; reads++) expect(await link.read('a')).toBeUndefined()
+  expect(hasTurned).toBe(true)
+})

@@ -71,8 +71,9 @@ export class StoreLink {
     return this.#reads.size + this.#bulkReads.length + this.#writes.length
   }
 
+  /** Whether nothing is in flight, and no server is being bypassed. */
   get #isIdle(): boolean {
-    for (const server of this.#servers.values()) if (!server.isIdle) return false
+    for (const server of this.#servers.values()) if (!server.isIdle || server.isCircuitOpen) return false
     return true
   }
 
@@ -176,7 +177,7 @@ export class StoreLink {
     this.#scheduled = true
     // Waiting for the end of the turn puts the commands of separate requests in one batch. When commands have
     // been coming one at a time, that wait gains nothing and is skipped. It is never skipped for a store in
-    // this process, because a loop of reads would then keep timers and I/O from running.
+    // this process, or one that is bypassed, because a loop of reads would then keep timers and I/O from running.
     const isAlone = this.#loneFlushes >= LONE_FLUSHES && this.#isIdle && this.store.isRemote
     if (isAlone) RESOLVED.then(this.#flushScheduled)
     else this.options.clock.defer(this.#flushScheduled)

@@ -103,8 +103,8 @@ export interface WriteResult {
   /** After an `inspect`: the milliseconds until the key expires, or `Infinity`. */
   readonly life?: number
   /**
-   * The store had to send this write apart from the rest of its batch, through a client that may resend it.
-   * A receipt in the same batch then says nothing about how often this write ran.
+   * Set on a refusal if the write had to go apart from the rest of its batch, through a client that may resend
+   * it. A receipt in the same batch then says nothing about how often this write ran.
    * @internal
    */
   readonly wasSentAlone?: boolean

@@ -62,7 +62,8 @@ export function storeOn(source: Source): Store {
     const results: WriteResult[] = []
     for (const one of writes) results.push(...(await write([one])))
     // Each command could be resent without the others, so a receipt among them proves nothing.
-    return source.neverResends ? results : results.map((result) => ({ ...result, wasSentAlone: true }))
+    if (source.neverResends) return results
+    return results.map((result) => (result.applied ? result : { ...result, wasSentAlone: true }))
   }
 
   type Batch<T, R> = (items: readonly T[]) => Promise<R[]>

@@ -149,7 +149,15 @@ export class Version {
   get writesViews(): boolean {
     const { up, down, reload } = this.step
     // Without `down` the shapes may well agree, but dollars may have become cents.
-    return down ? down !== 'reload' : !(up || reload || this.rehydrates)
+    return down
+      ? down !== 'reload'
+      : !(
+          /* @fence no-view-without-down */ (
+            up ||
+            reload ||
+            /* @fence no-view-of-rehydrated */ this.rehydrates
+          )
+        )
   }
 
   /** Whether the step fetches anew a field that older versions also have, perhaps with another meaning. */

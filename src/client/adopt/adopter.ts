@@ -71,10 +71,7 @@ export class Adopter {
   async #consider(item: Item, bytes: Buffer): Promise<Candidate | undefined> {
     const { settings, expiry, oldKeys, tagsFor } = this.parts
     const name = oldKeys.names.of(item.key)
-    const verdicts = await Promise.all([
-      /* @fence adopt-once */ oldKeys.marks.areNew(name, bytes),
-      oldKeys.isCurrent(item, bytes),
-    ])
+    const verdicts = await Promise.all([oldKeys.marks.areNew(name, bytes), oldKeys.isCurrent(item, bytes)])
     const old = verdicts.every(Boolean) ? oldKeys.decode(bytes) : undefined
     if (old?.value === undefined) return undefined
 
@@ -125,7 +122,7 @@ export class Adopter {
       oldKeys.marks.areNew(name, old),
       entries.begin(item),
     ])
-    const life = inspected?.applied && /* @fence adopt-once-leased */ isNew ? inspected.life : undefined
+    const life = inspected?.applied && isNew ? inspected.life : undefined
     const entry = life === undefined ? undefined : this.#entryFor(candidate, askedAt + life)
     if (life === undefined || !entry) return undefined
     const [result] = await Promise.all([

@@ -48,6 +48,7 @@ export class Marks {
 
   /** Whether old code wrote them, and they have not been adopted; `undefined` if the store does not say. */
   async areNew(name: string, bytes: Buffer): Promise<boolean | undefined> {
+    // @fence adopt-once
     if (isSigned(bytes)) return false
     const hash = digest(bytes)
     const [adopted, mirrored] = await Promise.all([

@@ -110,7 +110,8 @@ export class PendingSet {
     }
     if (stored.type !== 'entry') this.#held = { type: 'other', bytes: current }
     else if (stored.ticket === undefined) {
-      const when = /* @fence set-removes-unordered */ unchanged(current)
+      // @fence set-removes-unordered
+      const when = unchanged(current)
       const result = await link.write({ key, when, action: 'remove', notify: keyspace.changes })
       return !result.applied && this.#mayRetryOver(result.current)
     } else if (/* @fence set-ticket-order */ this.#isLater(stored.ticket)) return false

@@ -85,7 +85,8 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
     const bytes = serializeEntry(header, layers, random)
     checkSize(contract, bytes.length)
 
-    const when = /* @fence conditional-commit */ conditionOn(held)
+    // @fence set-needs-claim
+    const when = /* @fence load-needs-lease */ conditionOn(held)
     // A load replaces nothing that a local tier could hold a valid copy of.
     const put: Write = {
       key: item.storeKey,

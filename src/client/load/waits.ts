@@ -56,12 +56,14 @@ export class Waits {
     let joined: Joined<T> | undefined
     this.#waiting++
     try {
-      if (/* @fence cycle-error */ call?.isAwaitedBy(work, false)) {
+      if (call?.isAwaitedBy(work, false)) {
         throw new CycleError(
           `${contract}: a loader or hydrator reads the very key that it is to give, directly or through other reads.`,
         )
       }
-      joined = join(!call ? 'none' : call.isAwaitedBy(work, true) ? 'alone' : 'nested')
+      joined = join(
+        !call ? 'none' : /* @fence bulk-deadlock */ call.isAwaitedBy(work, true) ? 'alone' : 'nested',
+      )
       return await (reader.aborted ? Promise.race([joined.result, reader.aborted]) : joined.result)
     } catch (error) {
       if (reader.signal?.aborted) joined?.leave?.()

@@ -75,6 +75,7 @@ export class Stale {
   async #isStillThere({ item }: Request, entry: Entry): Promise<boolean> {
     const { entries } = this.parts
     const found = await entries.open(item, await entries.fetch(item))
-    return /* @fence stale-looks-again */ found.type === 'entry' && isSameWrite(found.bytes, entry.bytes)
+    // @fence stale-looks-again
+    return found.type === 'entry' && isSameWrite(found.bytes, entry.bytes)
   }
 }

@@ -148,7 +148,7 @@ export function withTags(
       const early = upcoming && /* @fence set-takes-tokens */ takeEarly(item, upcoming)
       // A failure shows when the commit awaits it.
       early?.catch(() => {})
-      const needsCheckpoint = !upcoming || !early || upcoming.draft instanceof Promise
+      const needsCheckpoint = !early || upcoming?.draft instanceof Promise
       const [commit, checkpoint] = await Promise.all([
         inner.begin(item, upcoming),
         needsCheckpoint ? tokens.checkpoint() : undefined,

@@ -68,7 +68,9 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
       const freshFor =
         value === undefined ? draft.freshFor : Math.max(1, Math.min(left, expiry.ttlOf(form.value, item)))
       const replacement = { ...draft, freshFor, cause: 'update', ticket: ticketOf(entry), base } as const
-      return (await commit.replace(replacement, entry)).stored ? form.value : LOST
+      return (await commit.replace(replacement, /* @fence update-needs-entry */ entry)).stored
+        ? form.value
+        : LOST
     }
 
     // A key can be empty twice, so a put that arrives late must not rest on that. A lease is minted only once.

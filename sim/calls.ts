@@ -1,3 +1,4 @@
+import { isBlock } from '../src/entry/format.js'
 import {
   ClosedError,
   ContentionError,
@@ -102,6 +103,42 @@ export function invalidate(
         world.model.invalidations.push({ ...made, failed, endedAt: world.now })
     }
   })
+}
+
+/** A transaction that changes some rows, and commits a while before it ends. */
+export function invalidating(world: World, by: Instance, keys: string[]): Promise<unknown> {
+  const { model, dice } = world
+  const calledAt = world.now
+  const scope = { name: `invalidating ${keys} of ${calledAt}`, by, keys }
+  let began = 0
+  async function transaction(): Promise<void> {
+    const blocks = by.storeFailedSince(calledAt)
+      ? []
+      : keys.map((key) => ({ storeKey: ITEMS + key, since: world.now }))
+    // The store may have lost a block between placing it and now.
+    const held = await world.store.read(blocks.map(({ storeKey }) => storeKey))
+    for (const [at, block] of blocks.entries()) {
+      if ((world.lostAt.get(block.storeKey) ?? -1) >= calledAt) continue
+      if (!isBlock(held[at]))
+        world.fail('P3', `${by.name}'s transaction began with ${block.storeKey} open to writes`)
+      world.blocks.add(block)
+    }
+    await world.sleep(dice.pick([5, 50, 1500]))
+    for (const key of keys) model.change(key)
+    began = model.tick()
+    await world.sleep(dice.pick([0, 20]))
+    await by.awake()
+    for (const block of blocks) world.blocks.delete(block)
+  }
+  return attempt(world, by, scope.name, 'write', () =>
+    by.cache.invalidating(keys, transaction).then(
+      () => model.invalidations.push({ ...scope, began, endedAt: world.now }),
+      (error) => {
+        model.invalidations.push({ ...scope, began, endedAt: world.now, failed: true })
+        throw error
+      },
+    ),
+  )
 }
 
 /** Sets keys to the rows that the origin now has. */

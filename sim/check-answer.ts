@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Details, Instance } from './instance.js'
 import type { Datum, Invalidation } from './model.js'
-import { descendsFrom, HYDRATED, type Path, type Value, valueAt } from './versions.js'
+import { asSeenBy, descendsFrom, HYDRATED, type Path, type Value, valueAt } from './versions.js'
 import type { World } from './world.js'
 
 /** A read as it began. */
@@ -40,7 +40,13 @@ export function checkAnswer(world: World, read: Read, answer: Details): void {
     world.fail('P1', `${what()}, which is not this item's`)
     return
   }
-  const truth = { ...valueAt(by.release.version, whole.row, whole.id), edits: value.edits }
+  // Only then may a value lack what its writer could not express. Code from before stillwarm often leaves no time of writing.
+  const mayHaveLost =
+    world.scenario.isTrusting ||
+    model.hasLostLiveRecord ||
+    (world.oldCode?.isRunning && whole.by === world.instances[0])
+  const row = mayHaveLost ? asSeenBy(whole.by.release.version, whole.row) : whole.row
+  const truth = { ...valueAt(by.release.version, row, whole.id), edits: value.edits }
   const { sources, absent } = matchFields(world, read, whole, truth, value)
   if (!isDeepStrictEqual(value, truth)) world.fail('P1', `${what()}; the truth is ${JSON.stringify(truth)}`)
   if (answer.pending && !isDeepStrictEqual(new Set(answer.pending), absent)) {
@@ -94,6 +100,8 @@ function brokenBy(world: World, read: Read, answer: Details, datum: Datum): Inva
   const { features } = read.by
   const schemes = datum.row ? [features.tagScheme, datum.by.features.tagScheme] : []
   const tags = schemes.map((scheme) => `${scheme}${datum.row?.group}`)
+  if (datum.kind === 'whole' && (features.hasKeyTags || datum.by.features.hasKeyTags))
+    tags.push(`key ${read.key}`)
   const mayBeStale = answer.stale ?? staleWindow(read) > 0
   const mayBeLocal = features.local && (answer.source ?? 'local') === 'local'
 

@@ -1,4 +1,4 @@
-import { type Entry, FORMAT, idOf, LayerKind, LOAD_LEASE, STAMP_BYTES } from '../src/entry/format.js'
+import { type Entry, FORMAT, idOf, isBlock, LayerKind, LOAD_LEASE, STAMP_BYTES } from '../src/entry/format.js'
 import { parseStored } from '../src/entry/parse.js'
 import type { Store, Write, WriteResult } from '../src/index.js'
 import type { Instance } from './instance.js'
@@ -15,7 +15,11 @@ export function checkedStore(world: World, by: Instance): Store {
     if (!one.key.startsWith(ITEMS)) {
       if ('ttl' in one && one.ttl === 'forever') world.fail('P7', `${one.key} was stored with no expiry`)
       if (/!tag|!adopt|^old:/.test(one.key)) world.log('store', () => `${by.name} ${one.action} ${one.key}`)
-      return (await store.write([one]))[0] as WriteResult
+      const [result] = await store.write([one])
+      const { liveAt } = world.model
+      if (one.key.includes('!live:') && one.action === 'put' && result?.applied && !liveAt.has(one.key))
+        liveAt.set(one.key, world.now)
+      return result as WriteResult
     }
     // The memory store acts when it is called, so nothing comes between these three.
     const steps = [store.read([one.key]), store.write([one]), store.read([one.key])] as const
@@ -24,6 +28,8 @@ export function checkedStore(world: World, by: Instance): Store {
       const outcome = result?.applied ? `-> ${describe(after)}` : `refused by ${describe(before)}`
       return `${by.name} ${one.action} ${one.key} ${outcome}`
     })
+    // The end of a block is a later delete.
+    if (isBlock(before)) world.noteReplaced([one.key])
     if (result?.applied) checkChange(world, by, one, before, after)
     return result as WriteResult
   }
@@ -46,11 +52,23 @@ function checkChange(
     if (wasSound || (before?.[2] ?? FORMAT) > FORMAT)
       world.fail('P2', `a read evicted what others can use: ${what()}`)
   }
-  if (!is || (is.type === 'lease' && is.bytes[3] === LOAD_LEASE)) world.noteReplaced([write.key])
+  // A block lapses some time after its holder has died.
+  const isHeld = [...world.blocks].some((it) => it.storeKey === write.key && world.now - it.since < 15_000)
+  if (isHeld && !isBlock(after))
+    world.fail('P3', `a key was opened to writes during a transaction: ${what()}`)
+  // A `pin` changes no bytes, and lets a key last a millisecond at least.
+  if (write.action === 'pin') return
+  if (
+    !is ||
+    isBlock(after) ||
+    (is.type === 'entry' && is.expired) ||
+    (is.type === 'lease' && is.bytes[3] === LOAD_LEASE)
+  )
+    world.noteReplaced([write.key])
   if (world.onlySet.has(write.key) && is?.type !== 'entry' && is?.type !== 'lease') {
     world.fail('writes', `a key that is only ever set is empty: ${what()}`)
   }
-  if (!is || is.type === 'damaged') return
+  if (!is || is.type === 'damaged' || is.type === 'newer-format') return
 
   const seen = idsSeen.get(world) ?? new Set()
   idsSeen.set(world, seen)

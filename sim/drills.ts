@@ -1,7 +1,9 @@
 import { crc32 } from 'node:zlib'
 import { CycleError } from '../src/index.js'
+import { HEARTBEAT_MS } from '../src/registry/fleet.js'
 import { attempt, invalidate, read, set, update } from './calls.js'
 import type { Instance } from './instance.js'
+import { liveKeyOf } from './model.js'
 import { startInstance } from './operations.js'
 import { ITEMS, type World } from './world.js'
 
@@ -15,6 +17,7 @@ export const DRILLS: readonly ((world: World) => Promise<void>)[] = [
   stalledWrites,
   deadHolder,
   nestedLoads,
+  lostLiveRecord,
 ]
 
 const ROW = { group: 'x', roles: ['admin'], dollars: 5, status: 'open', skus: ['p'] } as const
@@ -119,7 +122,7 @@ async function deadHolder(world: World): Promise<void> {
   const diedAt = world.now
   await read(world, reader, 'orphan')
   if (world.now - diedAt > LEASE_MS + 200 || !(await reader.cache.peek('orphan'))) {
-    world.fail('P7', `${reader.name} did not take over from a dead process within a lease's term`)
+    world.fail('settle', `${reader.name} did not take over from a dead process within a lease's term`)
   }
 }
 
@@ -132,4 +135,19 @@ async function nestedLoads(world: World): Promise<void> {
   if (!values?.every(Boolean)) world.fail('settle', `${by.name}'s nested loads did not end`)
   const error = await by.cache.get('loop').catch((reason) => reason)
   if (!(error instanceof CycleError)) world.fail('settle', `a loader that read its own key gave ${error}`)
+}
+
+/** Instances put a go-live record back, with its time, if the store loses it. */
+async function lostLiveRecord(world: World): Promise<void> {
+  const by = world.running.find(({ release }) => release.kept.length > 1)
+  if (!by) return
+  const key = liveKeyOf(by.release.version)
+  const [before] = await world.store.read([key])
+  world.noteLost([key])
+  await world.store.write([{ key, when: 'always', action: 'remove' }])
+  await world.sleep(2 * HEARTBEAT_MS + 100)
+  const [after] = await world.store.read([key])
+  if (before && !(Number(`${after}`) <= Number(`${before}`))) {
+    world.fail('P1', `v${by.release.version} went live at ${before}, and its record came back as ${after}`)
+  }
 }

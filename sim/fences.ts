@@ -52,6 +52,17 @@ const ENTRIES = [
   fence('newer-format-kept', 'a newer format is left alone', "'damaged'", 'newerFormat'),
 ]
 
+const OLD_WRITES = [
+  fence('old-writes', 'what older code writes once newer code is live is not migrated', '', 'oldWrites'),
+  fence('earliest-go-live', 'a go-live record that is restored keeps its time', 'now'),
+]
+
+const BLOCKS = [
+  fence('delete-keeps-block', 'a delete leaves a block in place', 'false', 'invalidating delete'),
+  fence('set-keeps-block', 'a set leaves a block in place', 'false', 'invalidating set'),
+  fence('block-holders', 'a block lasts until its last holder lifts it', '[]', 'invalidating'),
+]
+
 const LEASES = [
   fence('minted-token', 'the store mints a new token each time', '1'),
   fence('load-needs-lease', 'a load commits only over its lease', "cause === 'load' ? 'always' : $&"),
@@ -161,6 +172,7 @@ const LOCAL_TIER = [
   fence('tier-overtaken', 'a read that a change overtook is not kept', 'false', 'local'),
   fence('change-published', 'a change is published', 'function publish() {}', 'local'),
   fence('own-change-heard', 'a process hears of its own change at once', '', 'local'),
+  fence('lost-set-notifies', 'a set that an eviction overtook is published', 'undefined', 'local set flush'),
   fence('tier-dropped', 'the tier is dropped with its subscription', '', 'local outage'),
   fence('tag-leaves-tier', 'an invalidated tag leaves the tier', '', 'local tags'),
   fence('tier-expiry', 'a copy never outlives its entry', 'Infinity', 'local'),
@@ -175,6 +187,8 @@ const ADOPTION = [
 
 export const FENCES: readonly Fence[] = [
   ...ENTRIES,
+  ...OLD_WRITES,
+  ...BLOCKS,
   ...LEASES,
   ...WRITES,
   ...LOADS,

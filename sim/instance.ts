@@ -27,6 +27,7 @@ export interface AnyCache {
   ): Promise<Value | undefined>
   delete(key: string): Promise<void>
   deleteMany(keys: string[]): Promise<void>
+  invalidating(keys: string[], change: () => Promise<void>): Promise<void>
   expire(key: string): Promise<void>
   clear(): Promise<void>
   backfill(): Promise<unknown>
@@ -75,13 +76,14 @@ export class Instance {
       origins: scenario.origins,
     })
     this.#listen()
-    const { tagScheme, loader: _, hydrator: __, probability: ___, ...options } = this.features
+    const { tagScheme, hasKeyTags, loader: _, hydrator: __, probability: ___, ...options } = this.features
     this.cache = this.client.cache(release.contract, {
       ...options,
       ...originOptions(world, this),
       ttl: scenario.ttl,
       timeout: scenario.timeout,
       tags: tagScheme && ((value: Value) => [tagScheme + value.group]),
+      keyTags: hasKeyTags && ((key: string) => [`key ${key}`]),
     } as never) as unknown as AnyCache
     world.log(
       this.name,

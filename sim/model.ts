@@ -1,6 +1,6 @@
 import type { Dice } from './dice.js'
 import type { Instance } from './instance.js'
-import { asSeenBy, type Row } from './versions.js'
+import { type Row, releaseOf } from './versions.js'
 
 /** One reading of the origin, one `set` or one edit. Values carry its id, so each answer names its sources. */
 export interface Datum {
@@ -38,18 +38,28 @@ export interface Invalidation {
 
 export const GROUPS = ['x', 'y']
 
+export function liveKeyOf(version: string): string {
+  const newest = releaseOf(version, 0).contract.versions.at(-1)
+  return `sw!live:item:${newest?.number}:${newest?.shapeId}`
+}
+
 /** The origin's rows, and the history that answers are judged against. */
 export class Model {
   readonly data: Datum[] = []
   readonly invalidations: Invalidation[] = []
   /** Hydrated fields that may be pending even in a value that was loaded with them. */
   readonly revokedFields: Set<string> = new Set()
+  /** When the store first held each go-live record, by its key. */
+  readonly liveAt = new Map<string, number>()
+  /** The store has lost one of those, so an instance that starts afterwards may take a later time for it. */
+  hasLostLiveRecord = false
   readonly #rows = new Map<string, Row | undefined>()
   #ticks = 0
 
   constructor(
     private readonly dice: Dice,
     private readonly now: () => number,
+    private readonly isTrusting: boolean,
   ) {}
 
   /** Orders events, also within one millisecond. */
@@ -61,12 +71,18 @@ export class Model {
     const { dice } = this
     const row: Row = {
       group: dice.pick(GROUPS),
-      roles: ['admin', 'editor'].slice(0, dice.pick([0, 1, 2, 2])),
+      roles: ['admin', 'editor'].slice(0, this.#mayUse('2') ? dice.pick([0, 1, 2, 2]) : 1),
       dollars: dice.between(1, 99),
-      status: dice.pick(['open', 'open', 'open', 'closed', 'frozen'] as const),
+      status: dice.pick(['open', 'open', 'open', 'closed', this.#mayUse('9') ? 'frozen' : 'open'] as const),
+      locale: this.#mayUse('3') ? dice.pick(['en', 'fr']) : 'en',
+      isBanned: this.#mayUse('6b') && dice.chance(0.5),
       skus: ['p', 'q'].slice(0, dice.between(0, 2)),
     }
     this.put(key, mustExist || dice.chance(0.9) ? row : undefined)
+  }
+
+  has(key: string): boolean {
+    return this.#rows.get(key) !== undefined
   }
 
   put(key: string, row: Row | undefined): void {
@@ -74,11 +90,15 @@ export class Model {
   }
 
   record(kind: Datum['kind'], key: string, by: Instance): Datum {
-    const found = kind === 'whole' ? this.#rows.get(key) : undefined
-    const row = found && asSeenBy(by.release.version, found)
+    const row = kind === 'whole' ? this.#rows.get(key) : undefined
     const datum = { id: this.data.length, key, kind, by, row, madeAt: this.now(), asOf: this.tick() }
     this.data.push(datum)
     return datum
+  }
+
+  /** What only some version can say appears at the origin once that version is live. Those who trust old code take its losses. */
+  #mayUse(version: string): boolean {
+    return this.isTrusting || (this.liveAt.get(liveKeyOf(version)) ?? Number.POSITIVE_INFINITY) < this.now()
   }
 
   /** The datum that a text such as `tier#12` names. */

@@ -48,7 +48,7 @@ export class OldCode {
     if (!this.isRunning) return
     this.#author = new Instance(this.world, releaseOf('1', 0))
     // Its values carry no tags, whatever was drawn for it.
-    Object.assign(this.#author.features, { tagScheme: undefined })
+    Object.assign(this.#author.features, { tagScheme: undefined, hasKeyTags: undefined })
     await this.#author.close()
     for (const key of this.world.scenario.keys) this.#set(key)
   }

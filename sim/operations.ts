@@ -1,5 +1,5 @@
-import { FORMAT, MAGIC, STAMP_BYTES } from '../src/entry/format.js'
-import { attempt, context, invalidate, read, readBriefly, set, update } from './calls.js'
+import { FORMAT, isBlock, MAGIC, STAMP_BYTES } from '../src/entry/format.js'
+import { attempt, context, invalidate, invalidating, read, readBriefly, set, update } from './calls.js'
 import { beginRead, checkAnswer } from './check-answer.js'
 import { Instance } from './instance.js'
 import { GROUPS } from './model.js'
@@ -76,9 +76,10 @@ export const OPERATIONS: Record<string, Operation> = {
     const scope = { keys: [key], isSoft: true, isRemembered: true }
     return invalidate(world, by, 'expire', scope, () => by.cache.expire(key))
   }),
-  invalidateTags: of(4, 0.9, ({ world, by }) => {
+  invalidating: of(3, 0.3, ({ world, by, keys }) => invalidating(world, by, keys)),
+  invalidateTags: of(4, 0.9, ({ world, by, key }) => {
     if (world.scenario.shares.tags === 0) return undefined
-    const tags = world.dice.some(GROUPS.flatMap((group) => [`a${group}`, `b${group}`]))
+    const tags = world.dice.some([...GROUPS.flatMap((group) => [`a${group}`, `b${group}`]), `key ${key}`])
     return invalidate(world, by, 'invalidateTags', { tags }, () => by.client.invalidateTags(tags))
   }),
   clear: of(1, 0.3, ({ world, by }) =>
@@ -128,7 +129,7 @@ export const OPERATIONS: Record<string, Operation> = {
   flush: of(1, 0.2, ({ world }) => lose(world, (keys) => keys)),
   damage: of(1, 0.2, async ({ world, key }) => {
     const [held] = await world.store.read([ITEMS + key])
-    if (!held || held.length <= STAMP_BYTES) return
+    if (!held || held.length <= STAMP_BYTES || isBlock(held)) return
     const bytes = Buffer.from(held)
     const at = world.dice.between(STAMP_BYTES, bytes.length - 1)
     bytes[at] = (bytes[at] as number) ^ 1
@@ -140,7 +141,7 @@ export const OPERATIONS: Record<string, Operation> = {
   newerFormat: of(1, 0.1, ({ world, key }) => {
     const bytes = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT + 1, 0])
     world.log('store', () => `gets ${key} in a newer format`)
-    world.noteReplaced([ITEMS + key])
+    world.noteLost([ITEMS + key])
     return world.store.write([{ key: ITEMS + key, when: 'always', action: 'put', bytes, ttl: 300 }])
   }),
 }
@@ -148,7 +149,10 @@ export const OPERATIONS: Record<string, Operation> = {
 export function startInstance(world: World): Instance {
   const { dice, scenario } = world
   const retired = dice.chance(0.25) ? dice.between(1, 7) : 0
-  return new Instance(world, releaseOf(dice.pick(scenario.versions), world.oldCode?.isRunning ? 0 : retired))
+  return new Instance(
+    world,
+    releaseOf(dice.pick(scenario.versions), world.oldCode?.isRunning ? 0 : retired, scenario.isTrusting),
+  )
 }
 
 function changeAndSet({ world, by }: Step, keys: string[]): Promise<unknown> {
@@ -161,7 +165,6 @@ async function lose(world: World, choose: (keys: string[]) => string[]): Promise
   const { keys } = await world.store.scan('sw', undefined, 1000)
   const lost = choose(keys.filter((key) => !/!adopt|!receipt/.test(key)))
   world.log('store', () => `loses ${lost.join(' ')}`)
-  world.noteReplaced(lost)
-  if (lost.some((key) => key.includes('!budget:'))) world.budgets.forget()
+  world.noteLost(lost)
   await world.store.write(lost.map((key) => ({ key, when: 'always', action: 'remove' })))
 }

@@ -81,6 +81,7 @@ export const TRAITS = [
   'adopt',
   'repeats',
   'nesting',
+  'oldWrites',
 ]
 
 /** The operations and features that a seed uses, without running it. */
@@ -92,6 +93,7 @@ export function traitsOf(seed: number): string[] {
     errors: faults.errors,
     repeats: faults.repeats,
     nesting: scenario.nesting !== 'none',
+    oldWrites: !scenario.isTrusting,
     hangs,
     rate: origins.fields.perSecond,
     adopt: oldCode,

@@ -20,6 +20,8 @@ export interface Features {
   readonly local?: { readonly maxBytes: number; readonly ttl: number; readonly frozen: boolean }
   readonly adopt?: object
   readonly tagScheme?: 'a' | 'b'
+  readonly hasKeyTags?: boolean
+  readonly notFoundTtl?: number
   readonly loader: 'load' | 'loadMany' | 'both'
   readonly hydrator: 'fetch' | 'fetchMany' | 'none'
   readonly probability: number
@@ -29,6 +31,8 @@ export interface Features {
 export interface Scenario {
   readonly keys: readonly string[]
   readonly versions: readonly string[]
+  /** Whether every step trusts what old code writes. If not, the origin gets values that old code cannot express. */
+  readonly isTrusting: boolean
   readonly instances: number
   readonly steps: number
   readonly ttl: number
@@ -61,6 +65,7 @@ export function drawScenario(dice: Dice): Scenario {
   return {
     keys: ['a', 'b', 'c', 'd'].slice(0, dice.pick([1, 1, 2, 2, 4])),
     versions: [...new Set([...near, ...forks].map(({ name }) => name))],
+    isTrusting: dice.chance(0.6),
     instances: dice.between(2, 4),
     steps: dice.between(10, 40),
     ttl,
@@ -83,7 +88,7 @@ export function drawScenario(dice: Dice): Scenario {
   }
 }
 
-export function drawFeatures(dice: Dice, { shares }: Scenario): Features {
+export function drawFeatures(dice: Dice, { shares, ttl }: Scenario): Features {
   const stale = [
     { staleWhileRevalidate: 1000 },
     { staleIfError: 3000 },
@@ -94,6 +99,8 @@ export function drawFeatures(dice: Dice, { shares }: Scenario): Features {
     ...(dice.chance(shares.stale) && dice.pick(stale)),
     ...(dice.chance(shares.local) && { local: { maxBytes: 10_000, ttl: 5000, frozen: dice.chance(0.5) } }),
     ...(dice.chance(shares.tags) && { tagScheme: dice.pick(['a', 'a', 'b'] as const) }),
+    ...(dice.chance(shares.tags / 3) && { hasKeyTags: true }),
+    ...(dice.chance(0.6) && { notFoundTtl: ttl }),
     ...(dice.chance(0.2) && { earlyRefresh: true }),
     ...(dice.chance(0.2) && { jitter: 0.2 }),
     ...(dice.chance(0.2) && { maxLoads: 1 }),

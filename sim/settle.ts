@@ -35,7 +35,10 @@ async function endFaults(world: World): Promise<void> {
 
 /** Reads everything everywhere until a round needs no origin call and finds nothing pending. */
 async function converge(world: World): Promise<void> {
-  const { keys, ttl } = world.scenario
+  const { ttl } = world.scenario
+  // An item that is not found is asked for again and again, unless every instance remembers that.
+  const isRemembered = world.running.every(({ features }) => features.notFoundTtl)
+  const keys = world.scenario.keys.filter((key) => isRemembered || world.model.has(key))
   for (let round = 0; round < MAX_ROUNDS && !world.failure; round++) {
     const calls = world.originCalls
     const answers = []
@@ -59,15 +62,20 @@ async function shareEntries(world: World): Promise<void> {
   if (!(await set(world, writer, ['shared']))) world.fail('P7', `${writer.name} has not recovered`)
   const reader = dice.pick(world.running)
   const answer = await read(world, reader, 'shared')
-  if (answer && canRead(reader, writer) && answer.value?.id !== id) {
+  if (answer && canRead(world, reader, writer) && answer.value?.id !== id) {
     world.fail('P2', `${reader.name} loaded its own copy of what ${writer.name} had just set`)
   }
 }
 
-function canRead(reader: Instance, writer: Instance): boolean {
+function canRead({ scenario }: World, reader: Instance, writer: Instance): boolean {
   const { tagScheme, hydrator } = reader.features
   if (tagScheme && tagScheme !== writer.features.tagScheme) return false
+  if (reader.features.hasKeyTags && !writer.features.hasKeyTags) return false
   if (stepsAfter(writer.release, reader.release)?.every((passes) => passes === 'both')) return true
+  const steps = reader.release.contract.versions.filter(
+    ({ number }) => number > Number.parseInt(writer.release.version, 10),
+  )
+  if (!scenario.isTrusting && steps.some(({ saysMore }) => saysMore)) return false
   return hydrator !== 'none' && stepsAfter(reader.release, writer.release)?.includes('neither') === false
 }
 
@@ -92,7 +100,11 @@ async function stampede(world: World): Promise<void> {
   await world.sleep(time - 1)
   world.calmOriginTime = 1
   await reads
-  if (loads() !== before + 1) world.fail('settle', `one miss cost the fleet ${loads() - before} loads`)
+  // A version that does not trust what older code has just loaded has a miss of its own.
+  const trusts = scenario.isTrusting && running.every(({ release }) => release.version !== '12')
+  const most = trusts ? 1 : running.length
+  const made = loads() - before
+  if (made === 0 || made > most) world.fail('settle', `one miss cost the fleet ${made} loads`)
 }
 
 async function shutDown(world: World): Promise<void> {

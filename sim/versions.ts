@@ -11,6 +11,8 @@ export interface Row {
   readonly dollars: number
   readonly status: 'open' | 'closed' | 'frozen'
   readonly skus: readonly string[]
+  readonly locale?: string
+  readonly isBanned?: boolean
 }
 
 /** One version in a history that skips numbers and forks. */
@@ -138,10 +140,11 @@ export function descendsFrom(name: string, ancestor: string): boolean {
 
 /** A row less what a version cannot say. */
 export function asSeenBy(version: string, row: Row): Row {
-  const roles = version === '1' ? [row.roles[0] ?? 'guest'] : row.roles
   return {
     ...row,
-    roles,
+    roles: version === '1' ? [row.roles[0] ?? 'guest'] : row.roles,
+    locale: descendsFrom(version, '3') ? row.locale : 'en',
+    isBanned: descendsFrom(version, '6b') && row.isBanned,
     status: row.status === 'frozen' && !descendsFrom(version, '9') ? 'open' : row.status,
   }
 }
@@ -160,11 +163,11 @@ export function valueAt(version: string, row: Row, id: number): Value {
     items: row.skus.map((sku) => (has('6') ? { sku, stock: `stock#${id}` } : { sku })),
   }
   if (has('2')) value.roles = [...row.roles]
-  else value.role = row.roles[0]
-  if (has('3')) Object.assign(value, { tier: `tier#${id}`, locale: 'en' })
+  else value.role = row.roles[0] ?? 'guest'
+  if (has('3')) Object.assign(value, { tier: `tier#${id}`, locale: row.locale ?? 'en' })
   if (has('3b')) value.currency = 'usd'
   if (has('6')) value.banned = `banned#${id}`
-  if (has('6b')) value.banned = false
+  if (has('6b')) value.banned = row.isBanned ?? false
   if (has('7')) value.badge = `badge of tier#${id}`
   return value
 }
@@ -181,9 +184,10 @@ export interface Release {
 
 const releases = new Map<string, Release>()
 
-export function releaseOf(version: string, retired: number): Release {
+/** With `isTrusting`, every step says `oldWrites: 'trust'`. */
+export function releaseOf(version: string, retired: number, isTrusting = false): Release {
   const kept = ancestry(version).slice(Math.min(retired, ancestry(version).length - 1))
-  const name = kept.map((it) => it.name).join()
+  const name = `${kept.map((it) => it.name)} ${isTrusting}`
   const known = releases.get(name)
   if (known) return known
   const paths = (Object.keys(HYDRATED) as Path[]).filter((path) =>
@@ -194,7 +198,9 @@ export function releaseOf(version: string, retired: number): Release {
     built = built.version(
       Number.parseInt(name, 10),
       schema,
-      at > 0 ? step?.(paths.includes('tier')) : undefined,
+      at > 0
+        ? { ...step?.(paths.includes('tier')), ...(isTrusting && name !== '12' && { oldWrites: 'trust' }) }
+        : undefined,
     )
   }
   const release = { version, kept, paths, contract: built as Contract }

@@ -31,6 +31,9 @@ export class World {
   readonly replacedAt = new Map<string, number>()
   /** Keys that are only ever set just now, and so must never be empty. */
   readonly onlySet = new Set<string>()
+  /** The `invalidating` calls whose keys were emptied and whose function is running, with when that began. */
+  readonly blocks = new Set<{ readonly storeKey: string; readonly since: number }>()
+  readonly lostAt = new Map<string, number>()
   originCalls = 0
   answers = 0
   /** The first check that failed. */
@@ -46,7 +49,7 @@ export class World {
     this.oldCode = OldCode.of(this, seed)
     const { late, repeats, latency } = this.scenario.faults
     this.longestTrip = late || repeats ? STORE_WAIT : 2 * latency
-    this.model = new Model(this.dice, () => this.now)
+    this.model = new Model(this.dice, () => this.now, this.scenario.isTrusting)
     for (const key of this.scenario.keys) this.model.change(key)
   }
 
@@ -62,6 +65,15 @@ export class World {
   /** Notes a change to these keys that may rightly take the place of a `set` under way. */
   noteReplaced(storeKeys: readonly string[]): void {
     for (const key of storeKeys) this.replacedAt.set(key, this.model.tick())
+  }
+
+  /** Notes that the store has lost these keys, or that something other than a client has overwritten them. */
+  noteLost(storeKeys: readonly string[]): void {
+    this.noteReplaced(storeKeys)
+    for (const key of storeKeys) this.lostAt.set(key, this.now)
+    for (const block of this.blocks) if (storeKeys.includes(block.storeKey)) this.blocks.delete(block)
+    if (storeKeys.some((key) => key.includes('!live:'))) this.model.hasLostLiveRecord = true
+    if (storeKeys.some((key) => key.includes('!budget:'))) this.budgets.forget()
   }
 
   sleep(ms: number): Promise<void> {

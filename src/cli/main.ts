@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { IN_COMMAND } from '../client/inspect.js'
 import { InputError, showThrown } from '../gate/finding.js'
 import { fail, run } from './program.js'
 import { Terminal } from './terminal.js'
@@ -8,6 +9,8 @@ const invocation = {
   out: new Terminal(process.stdout),
   err: new Terminal(process.stderr),
 }
+
+Reflect.set(globalThis, IN_COMMAND, true)
 
 // Contract files are programs. Whatever they do must neither spoil the output nor pass for a verdict.
 process.stdout.write = process.stderr.write.bind(process.stderr)

@@ -1,6 +1,8 @@
 import { OptionError } from '../base/errors.js'
 import { checkFunction } from '../base/options.js'
+import { andThen, type Soon } from '../base/soon.js'
 import type { Definition } from '../contract/contract.js'
+import type { Entry } from '../entry/format.js'
 import { LoadLimit } from '../origin/load-limit.js'
 import type { AdoptUse, OriginUse } from '../registry/fleet.js'
 import { type Adoption, adoption } from './adopt/index.js'
@@ -57,12 +59,13 @@ export interface Parts {
 /** Checks a cache's options, and wires its parts from the store up. This is the one place that knows them all. */
 export function assemble(runtime: Runtime, contract: Definition, given: unknown): Parts {
   const { name } = contract
-  const settings = toSettings(contract, given, ['tags', 'local', 'adopt'], (origin) =>
+  const settings = toSettings(contract, given, ['tags', 'keyTags', 'local', 'adopt'], (origin) =>
     runtime.limitsOf(origin),
   )
-  const options = given as { tags?: () => unknown; local?: unknown; adopt?: unknown }
+  const options = given as { tags?: () => unknown; keyTags?: () => unknown; local?: unknown; adopt?: unknown }
   checkFunction(`${name}: tags`, options.tags)
-  const tagsFor = tagger(name, options.tags)
+  checkFunction(`${name}: keyTags`, options.keyTags)
+  const tagsFor = tagger(name, options.tags, options.keyTags)
   const localSettings = options.local === undefined ? undefined : toLocal(name, options.local)
   const adopt = options.adopt === undefined ? undefined : toAdopt(contract, options.adopt)
   if (localSettings && adopt) {
@@ -82,12 +85,16 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
   const expiry = new Expiry(settings, store, random)
   const { longestLife } = expiry
   const unpacker = new Unpacker(version, runtime.attachments, settings.codecs)
+  // A cache with no loader has nowhere else to ask, and takes older code at its word.
+  const judge = (entry: Entry): Soon<Entry> =>
+    settings.canLoad ? runtime.goLive.judge(entry, version) : entry
+  const unpack = (entry: Entry): Soon<Entry> => andThen(unpacker.open(entry), judge)
   const onError = events.emit.bind(events, 'error')
   const compressor = settings.compress ? new Compressor(runtime, settings) : undefined
   const stored = storedEntries(runtime, {
     contract: name,
     draft: drafter(settings, expiry, onError),
-    unpacker,
+    unpack,
     compressor,
     onError,
   })
@@ -105,7 +112,7 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
     keyspace,
     leases,
     unconfirmed,
-    unpacker,
+    unpack,
     limit,
     waits,
     stats,
@@ -180,6 +187,7 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
     keepShapes(store.now() + longestLife)
   }
 
+  runtime.bind(version, settings.canLoad)
   const origins = [...new Set(settings.canLoad ? [name, ...hydrating] : hydrating)]
   return {
     settings,

@@ -85,6 +85,19 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
   delete(key: K): Promise<void>
   /** Like `delete` for each key. */
   deleteMany(keys: Iterable<K> & object): Promise<void>
+  /**
+   * Runs `change`, such as a database transaction, with these keys empty. Nothing is stored under them until it
+   * has ended, even if this process dies, and reads load without waiting. Gives what `change` gives. If the store
+   * is down, `change` runs all the same, and this then rejects as a failed `delete` does.
+   *
+   * @example
+   * ```ts
+   * declare function renameInDatabase(id: string, name: string): Promise<void>
+   *
+   * await profiles.invalidating(['42'], () => renameInDatabase('42', 'Grace'))
+   * ```
+   */
+  invalidating<T>(keys: Iterable<K> & object, change: () => T | PromiseLike<T>): Promise<T>
   /** Marks the entry stale: the next read refreshes it, and the stale options apply. */
   expire(key: K): Promise<void>
   /** Deletes every entry of this contract. */

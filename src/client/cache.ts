@@ -105,6 +105,12 @@ export class BoundCache {
     return this.#parts.writer.deleteMany(this.#list('deleteMany', keys).map((key) => this.#item(key)))
   }
 
+  async invalidating(keys: Iterable<Key>, change: () => unknown): Promise<unknown> {
+    const items = this.#list('invalidating', keys).map((key) => this.#item(key))
+    checkFunction("invalidating's second argument", change ?? null)
+    return this.#parts.writer.invalidating(items, change)
+  }
+
   async expire(key: Key): Promise<void> {
     await this.#parts.writer.expire(this.#item(key))
   }

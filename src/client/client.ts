@@ -114,6 +114,7 @@ export class Client {
   /** Invalidates every entry that has one of these tags, in every cache of the fleet. */
   async invalidateTags(tags: readonly string[]): Promise<void> {
     const runtime = this.#open()
+    runtime.announce()
     await runtime.tokens
       .invalidate(toTags("invalidateTags' argument", tags))
       .finally(runtime.background.hold())

@@ -93,7 +93,7 @@ export interface CacheOptions<
 > {
   /** How long a value is fresh, from its write. `of` chooses for each value, up to `max`. */
   readonly ttl: Duration | { readonly max: Duration; readonly of: (value: Served<H>, key: K) => Duration }
-  /** How long "not found" is remembered. Default: `ttl`. */
+  /** How long "not found" is remembered. Default: 0, not at all, so that an item is found once it has been created. */
   readonly notFoundTtl?: Duration
   /** Shortens each TTL by a random share up to this one, so that entries written together expire apart. */
   readonly jitter?: number
@@ -121,6 +121,8 @@ export interface CacheOptions<
   readonly earlyRefresh?: boolean
   /** The groups that a value belongs to, for `client.invalidateTags`. */
   readonly tags?: (value: Served<H>, key: K) => readonly string[]
+  /** Groups that follow from the key alone. They also cover a "not found" that is remembered. */
+  readonly keyTags?: (key: K) => readonly string[]
   /** How values are written. Changing it needs no flush and no new version. Default: `'json'`. */
   readonly codec?: 'json' | 'compact' | Codec
   /** Codecs of your own that this cache reads but does not write. */

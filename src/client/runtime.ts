@@ -1,8 +1,10 @@
 import { Background } from '../base/background.js'
 import type { Clock, Random } from '../base/clock.js'
+import type { Version } from '../contract/version.js'
 import { checkSpelling, type Limits, toLimits } from '../origin/limits.js'
 import type { LoadLimit } from '../origin/load-limit.js'
 import { Origin } from '../origin/origin.js'
+import { GoLive } from '../registry/go-live.js'
 import { Attachments } from '../store/attachments.js'
 import { Keyspace } from '../store/keyspace.js'
 import { StoreLink } from '../store/link.js'
@@ -11,6 +13,7 @@ import { Changes } from './entries/changes.js'
 import { Leases } from './entries/leases.js'
 import { UnconfirmedWrites } from './entries/unconfirmed.js'
 import { Events, type Interceptor } from './events.js'
+import { IN_COMMAND } from './inspect.js'
 import { Waits } from './load/waits.js'
 import { type CacheStats, emptyCacheStats, type Stats, sumCacheStats } from './stats.js'
 import { TagTokens } from './tags/tokens.js'
@@ -40,6 +43,9 @@ export class Runtime {
   readonly unconfirmed: UnconfirmedWrites
   readonly leases: Leases
   readonly tokens: TagTokens
+  readonly goLive: GoLive
+  /** The newest versions of the caches that have not gone live yet. */
+  readonly #notLive = new Map<string, Version>()
   readonly waits: Waits = new Waits()
   readonly writes: WriteQueue = new WriteQueue()
   readonly attachments: Attachments
@@ -84,8 +90,24 @@ export class Runtime {
     this.unconfirmed = new UnconfirmedWrites(this.link, this.keyspace.changes, clock)
     this.leases = new Leases(this.link, this.unconfirmed, clock, storeTimeout)
     this.tokens = new TagTokens(this)
+    this.goLive = new GoLive(this, clock)
+    this.onHeartbeat.set('go-live', () => this.goLive.refresh())
     this.attachments = new Attachments(this.link, this.keyspace)
     this.onHeartbeat.set('attachments', () => this.attachments.renew())
+  }
+
+  /** A cache with a loader goes live as it is bound. Another does with its first write, or the client's first `invalidateTags`. */
+  bind(version: Version, canLoad: boolean): void {
+    if (IN_COMMAND in globalThis || !version.previous) return
+    this.#notLive.set(version.label, version)
+    if (canLoad) this.announce(version)
+  }
+
+  announce(version?: Version): void {
+    if (this.#notLive.size === 0) return
+    for (const one of version ? [version] : this.#notLive.values()) {
+      if (this.#notLive.delete(one.label)) this.goLive.announce(one).then(this.background.hold())
+    }
   }
 
   limitsOf(origin: string): Limits {

@@ -85,7 +85,7 @@ export function toSettings(
     version,
     ttl,
     ttlOf,
-    notFoundTtl: duration('notFoundTtl', ttl),
+    notFoundTtl: options.notFoundTtl === 0 ? 0 : duration('notFoundTtl', 0),
     jitter: toShare(`${name}: jitter`, options.jitter ?? 0),
     load: options.load as Settings['load'],
     loadMany: options.loadMany as Settings['loadMany'],

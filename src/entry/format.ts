@@ -26,6 +26,16 @@ export const TICKET_UNIT = 128
 export const LOAD_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, LOAD_LEASE])
 export const WRITE_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, WRITE_LEASE])
 
+/** What every entry and lease of this format starts with. */
+export const FORMAT_HEAD: Buffer = LOAD_LEASE_HEAD.subarray(0, 3)
+
+/** Starts a block, which keeps a key empty. It claims a format that none will have, so that every release bypasses it. */
+export const BLOCK_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, 0xff, 0x42])
+
+export function isBlock(seen: Buffer | null | undefined): boolean {
+  return Boolean(seen && seen[2] === BLOCK_HEAD[2] && BLOCK_HEAD.equals(seen.subarray(0, BLOCK_HEAD.length)))
+}
+
 /** What a write that gives up leaves in place of its lease. Readers replace it, like any bytes that are no entry. */
 export const VACANT: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, 0x56])
 
@@ -82,6 +92,8 @@ export interface Layer extends LayerHead {
   readonly end: number
   /** Set afterwards, where reading the payload takes more than these bytes. */
   decode: (() => unknown) | undefined
+  /** Set afterwards, if older code wrote it once newer code was live. Its value is then not migrated. */
+  isOldWrite: boolean
 }
 
 export interface Entry extends Header {

@@ -10,7 +10,8 @@ import { applyDifference, type Difference } from './views.js'
 export type Resolution =
   | Served
   | { readonly kind: 'blocked'; readonly on: readonly HydratedField[]; readonly base: Layer }
-  | { readonly kind: 'reload'; readonly error?: StepError | undefined }
+  /** With `isMiss`, only older code's late writes are there, and the entry is worth no more than an empty key. */
+  | { readonly kind: 'reload'; readonly error?: StepError | undefined; readonly isMiss?: boolean }
   /** The reader's own layer cannot be decoded, so only replacing the entry helps. */
   | { readonly kind: 'damaged' }
 
@@ -40,11 +41,13 @@ export function resolve(entry: Entry, reader: Version): Resolution {
   }
   const view = own ?? entry.layers.find((layer) => isView(layer) && isOf(layer, reader))
   if (view) return resolveFrom(entry, view, reader)
+  let isMiss = false
   for (let version = reader.previous; version; version = version.previous) {
     const older = /* @fence no-up-from-view */ valueAt(entry, version)
-    if (older) return resolveFrom(entry, older, reader)
+    if (older?.isOldWrite) isMiss = true
+    else if (older) return resolveFrom(entry, older, reader)
   }
-  return { kind: 'reload' }
+  return { kind: 'reload', isMiss }
 }
 
 function valueAt({ layers }: Entry, version: Version): Layer | undefined {

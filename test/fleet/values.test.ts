@@ -195,7 +195,7 @@ describe('options', () => {
     '%o is no duration',
     (bad) => {
       const names = ['ttl', 'timeout', 'notFoundTtl', 'staleWhileRevalidate', 'staleIfError', 'softTimeout']
-      for (const name of names) {
+      for (const name of names.filter((it) => bad !== 0 || it !== 'notFoundTtl')) {
         expect(() => createClient().cache(words, { ttl, load, [name]: bad })).toThrow(
           refusal(`word: ${name} must be`),
         )

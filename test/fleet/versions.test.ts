@@ -88,7 +88,7 @@ describe('old and new code on one key', () => {
   test('"not found" serves only the version that wrote it', async () => {
     const world = fleet()
     const missing = vi.fn(() => undefined)
-    const older = world.client().cache(v1, { ttl, load: missing })
+    const older = world.client().cache(v1, { ttl, notFoundTtl: ttl, load: missing })
     expect(await older.get('a')).toBeUndefined()
     expect(
       await world

@@ -17,6 +17,8 @@ export const v3 = v1
   .version(2, V2, {
     up: ({ role, ...rest }) => ({ ...rest, roles: [role] }),
     down: ({ roles: [role], ...rest }) => (role === undefined ? undefined : { ...rest, role }),
+    // These tests have old code fill the cache while new code runs.
+    oldWrites: 'trust',
   })
   .version(3, V2.extend({ tier: z.enum(['free', 'pro']) }), { hydrate: { tier: 'background' } })
 

@@ -21,7 +21,7 @@ for (const fence of FENCES) {
   test(`${fence.name}: the simulation fails without the rule that ${fence.rule}`, async () => {
     const { output, passed } = await build.without(fence, () => search(fence))
     // P7 is left out, since an edit that merely broke the code would fail it.
-    expect(output).toMatch(/^seed \d+ fails (P[1-5]|settle) /)
+    expect(output).toMatch(/^seed \d+ fails (P[1-5]|writes|settle) /)
     expect(passed).toBe(false)
   })
 }

@@ -13,7 +13,8 @@ import type { Terminal } from '../terminal.js'
 const NO_ENTRY = {
   absent: 'There is no such entry.',
   lease: 'It holds a lease: a load or a write is in flight.',
-  'newer-format': 'It is in a newer format. Upgrade stillwarm to read it.',
+  'newer-format':
+    '`invalidating` is keeping it empty, or it is in a format that only a newer stillwarm reads.',
   damaged: 'It holds bytes that are no entry. The next read replaces them.',
 }
 

@@ -85,6 +85,15 @@ export function withAdoption(
     remove,
     // Old code has to see it, and not every format can say "stale".
     expire: remove,
+    block(item) {
+      const block = inner.block(item)
+      const removeOld = (): Promise<void> => oldKeys.remove(oldKeys.names.of(item.key))
+      // Old code may store the older row while ours is blocked, so its key is emptied again before the block is lifted.
+      return {
+        place: () => block.place().then(removeOld),
+        lift: () => removeOld().finally(() => block.lift()),
+      }
+    },
     clear,
     distrust(item) {
       inner.distrust(item)

@@ -5,6 +5,7 @@ import type { Key } from '../../entry/keys.js'
 import type { Served } from '../../entry/resolve.js'
 import type { LayerDraft } from '../../entry/serialize.js'
 import type { Seen } from '../../store/link.js'
+import type { Block } from './blocks.js'
 import type { Lease } from './leases.js'
 
 export interface Item {
@@ -20,8 +21,11 @@ export type Found =
   | { readonly type: 'missing'; readonly bytes: Buffer | null }
   /** The store did not say, or holds something that must be left alone. A load is served and not stored. */
   | typeof BYPASS
+  /** `invalidating` is keeping the key empty. */
+  | typeof BLOCKED
 
 export const BYPASS = { type: 'bypass' } as const
+export const BLOCKED = { type: 'blocked' } as const
 
 /** All of an entry that can be worked out without the store. */
 export interface Draft {
@@ -102,6 +106,8 @@ export interface Entries {
   remove(item: Item): Promise<unknown>
   expire(item: Item): Promise<unknown>
   clear(): Promise<void>
+  /** Gives what keeps the item's key empty from `place` until `lift`. */
+  block(item: Item): Pick<Block, 'place' | 'lift'>
   /** Notes that a write of the item failed, so that it is removed before this process trusts it again. */
   distrust(item: Item): void
 }

@@ -41,10 +41,11 @@ export class Expiry {
     return jitter ? Math.ceil(ttl * (1 - jitter * this.random())) : ttl
   }
 
-  /** When a served value stops being fresh: one that a reload appended may have a shorter TTL than its entry. */
+  /** When a served value stops being fresh: "not found", or a value that a reload appended, may have a shorter TTL than its entry. */
   servedUntil(entry: Entry, { base, value }: Pick<Served, 'base' | 'value'>, item: Item): number {
+    if (value === undefined && this.settings.notFoundTtl === 0) return 0
     const isReloaded = base.index > 0 && base.kind !== LayerKind.view
-    if (!isReloaded || (value !== undefined && !this.settings.ttlOf)) return freshUntil(entry)
+    if (value !== undefined && !(isReloaded && this.settings.ttlOf)) return freshUntil(entry)
     return Math.min(freshUntil(entry), entry.writtenAt + base.age + this.ttlOf(value, item))
   }
 

@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.js'
 import { ContentionError, StoreError } from '../../base/errors.js'
-import { type Entry, endOf, ticketOf, WRITE_LEASE } from '../../entry/format.js'
+import { type Entry, endOf, isBlock, ticketOf, WRITE_LEASE } from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
@@ -20,7 +20,7 @@ import type { Storage } from './stored.js'
 //
 // | The key holds            | So                                                    | The `set`       |
 // |--------------------------|-------------------------------------------------------|-----------------|
-// | nothing                  | a delete came after the claim                         | is done         |
+// | nothing, or a block      | a delete came after the claim                         | is done         |
 // | a load, or its lease     | the origin was read after the claim                   | is done         |
 // | a ticket as high         | a later `set` won                                     | is done         |
 // | a lower ticket           | an earlier `set` won, or a refresh or update of one   | commits again   |
@@ -38,7 +38,8 @@ const MAX_TRIES = 100
 /** One `set` of one key. Call `claim`, then `commit` if the value is still wanted, and always `release`. */
 export class PendingSet {
   ticket = 0
-  #held!: Held
+  /** `undefined` if the key is blocked: the end of the block is a later delete, so there is nothing to store. */
+  #held: Held | undefined
   #lease: Lease | undefined
   /** When the store would drop what is held, by itself. */
   #expiresAt = 0
@@ -63,6 +64,7 @@ export class PendingSet {
       const calledAtInStore = Math.floor(link.store.now() - Math.max(0, clock.now() - calledAt))
       this.ticket = Math.max(this.ticket, calledAtInStore, 1)
       if (taken.type === 'lease') return this.#holdLease(taken)
+      if (/* @fence set-keeps-block */ isBlock(taken.current)) return
       const stored = taken.current && parseStored(taken.current)
       if (stored?.type === 'lease' && stored.bytes[3] === WRITE_LEASE) {
         return this.#holdLease(leases.share(key, stored.bytes))
@@ -80,6 +82,7 @@ export class PendingSet {
   async commit(commit: Commit, draft: Draft): Promise<void> {
     const replacement = { ...draft, cause: 'set', ticket: this.ticket } as const
     for (let tries = 0; tries < MAX_TRIES; tries++) {
+      if (!this.#held) return
       const result = await commit.replace(replacement, this.#held)
       if (result.stored || !(await this.#mayRetryOver(result.current))) return
     }
@@ -96,15 +99,17 @@ export class PendingSet {
     const key = this.item.storeKey
     if (current === undefined) throw this.#unanswered()
     if (current === null) {
-      if (link.store.now() < this.#expiresAt) return false
+      const hasExpired = link.store.now() >= this.#expiresAt
+      await this.#notify(current)
+      if (!hasExpired) return false
       throw new ContentionError(
         `${this.contract}: \`set\` took so long that its key expired meanwhile, which could hide a delete. Nothing was stored.`,
       )
     }
     const stored = parseStored(current)
-    if (stored.type === 'newer-format') return false
+    if (stored.type === 'newer-format') return this.#notify(current)
     if (stored.type === 'lease') {
-      if (current[3] !== WRITE_LEASE) return false
+      if (current[3] !== WRITE_LEASE) return this.#notify(current)
       const { seen, isOverdue } = await leases.outlast(key, current, leases.life)
       if (!isOverdue && !seen?.equals(current)) return this.#mayRetryOver(seen)
     }
@@ -114,13 +119,35 @@ export class PendingSet {
       const when = unchanged(current)
       const result = await link.write({ key, when, action: 'remove', notify: keyspace.changes })
       return !result.applied && this.#mayRetryOver(result.current)
-    } else if (/* @fence set-ticket-order */ this.#isLater(stored.ticket)) return false
+    } else if (stored.ticket === 'load') return this.#notify(current)
+    else if (/* @fence set-ticket-order */ stored.ticket >= this.ticket) return false
     else this.#holdEntry(stored)
     return true
   }
 
-  #isLater(ticket: number | 'load'): boolean {
-    return ticket === 'load' || ticket >= this.ticket
+  /**
+   * Tells local tiers that the key has changed, without changing it. What overtook this `set` may have been an
+   * eviction, or a load after one, and those tell nobody. Gives false, since the `set` is then done.
+   */
+  async #notify(seen: Buffer | null): Promise<false> {
+    const { link, keyspace } = this.storage
+    const target = { key: this.item.storeKey, notify: /* @fence lost-set-notifies */ keyspace.changes }
+    for (let current = seen, tries = 0; tries < MAX_TRIES; tries++) {
+      const result = await link.write(
+        current
+          ? {
+              ...target,
+              when: { startsWith: current.subarray(0, 2) },
+              action: 'pin',
+              bytes: Buffer.alloc(0),
+              ttl: 1,
+            }
+          : { ...target, when: 'absent', action: 'remove' },
+      )
+      if (result.applied) return false
+      current = result.current
+    }
+    throw this.#contended()
   }
 
   /** An entry that expires before the commit would pass for a deleted one, so a lease takes its place. */

@@ -1,6 +1,7 @@
-import type { Random } from '../../base/clock.js'
+import type { Clock, Random } from '../../base/clock.js'
 import { LimitError } from '../../base/errors.js'
-import { isSameWrite, stampOf } from '../../entry/format.js'
+import type { Soon } from '../../base/soon.js'
+import { type Entry, isBlock, isSameWrite, stampOf } from '../../entry/format.js'
 import { keyTypes } from '../../entry/keys.js'
 import { hasLayerLike, valueLayer } from '../../entry/layers.js'
 import { parseStored } from '../../entry/parse.js'
@@ -10,11 +11,13 @@ import type { Keyspace } from '../../store/keyspace.js'
 import type { Seen, StoreLink } from '../../store/link.js'
 import { pagesOf } from '../../store/pages.js'
 import type { Write } from '../../store/store.js'
+import { Block, removeUnlessBlocked } from './blocks.js'
 import type { Changes } from './changes.js'
 import type { Compressor } from './compressor.js'
 import { checkSize, checkSizeBeforeEncoding } from './drafts.js'
 import {
   type Appending,
+  BLOCKED,
   BYPASS,
   type Commit,
   type Entries,
@@ -25,7 +28,6 @@ import {
 } from './entries.js'
 import { conditionOn, type Leases } from './leases.js'
 import type { UnconfirmedWrites } from './unconfirmed.js'
-import type { Unpacker } from './unpacker.js'
 
 /** A client's way to its store, which all its caches share. */
 export interface Storage {
@@ -34,6 +36,7 @@ export interface Storage {
   readonly leases: Leases
   readonly unconfirmed: UnconfirmedWrites
   readonly changes: Changes
+  readonly clock: Clock
   readonly random: Random
 }
 
@@ -41,8 +44,9 @@ export interface Storage {
 export interface Encoder {
   readonly contract: string
   readonly draft: Entries['draft']
-  readonly unpacker: Unpacker
   readonly compressor: Compressor | undefined
+  /** Makes an entry ready for `resolve`. */
+  unpack(entry: Entry): Soon<Entry>
   onError(error: LimitError): void
 }
 
@@ -53,20 +57,25 @@ const MAX_EXPIRE_TRIES = 4
 /** A cache's entries, each of which depends on nothing but its own key. */
 export function storedEntries(storage: Storage, encoder: Encoder): Entries {
   const { link, keyspace, leases, unconfirmed, changes, random } = storage
-  const { contract, unpacker, compressor } = encoder
+  const { contract, unpack, compressor } = encoder
   const notify = keyspace.changes
 
   const open: Entries['open'] = (item, seen) => {
     if (seen === undefined) return BYPASS
     const stored = seen && parseStored(seen)
-    if (stored?.type === 'entry' && !unconfirmed.distrusts(item.storeKey, stored))
-      return unpacker.open(stored)
+    if (stored?.type === 'entry' && !unconfirmed.distrusts(item.storeKey, stored)) return unpack(stored)
     if (stored?.type === 'lease') return { type: 'lease', bytes: stored.bytes }
-    return stored?.type === 'newer-format' ? BYPASS : { type: 'missing', bytes: seen }
+    if (stored?.type === 'newer-format') return isBlock(seen) ? BLOCKED : BYPASS
+    return { type: 'missing', bytes: seen }
   }
 
   async function replace(replacement: Replacement, held: Held): Promise<Replaced> {
     const { item, cause, freshFor, keepFor, loadTime, ticket } = replacement
+    if (freshFor + keepFor === 0) {
+      // "Not found" is not to be remembered, but nor may the value that it follows stay.
+      await link.write({ ...leases.vacating(item.storeKey, held.bytes), notify })
+      return { current: undefined }
+    }
     const layers = compressor
       ? await compressor.compress(replacement.layers, freshFor + keepFor)
       : replacement.layers
@@ -146,8 +155,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
       fits(() => checkSizeBeforeEncoding(form)) && append(to, [valueLayer(form), ...more]),
   }
 
-  const remove = (key: string): Promise<unknown> =>
-    link.write({ key, when: 'always', action: 'remove', notify })
+  const remove = (key: string): Promise<unknown> => removeUnlessBlocked(link, key, notify)
 
   /** Marks an entry stale under a new write id, which also voids a refresh that began earlier. */
   async function expire({ storeKey: key }: Item): Promise<unknown> {
@@ -181,7 +189,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
       // Or the scan could overtake the lease of a `set` that was called just before.
       await link.settled()
       for await (const keys of pagesOf(storage, keyspace.items(contract))) {
-        await Promise.all(keys.map((key) => link.write({ key, when: 'always', action: 'remove' })))
+        await Promise.all(keys.map((key) => removeUnlessBlocked(link, key)))
       }
       await remove(cleared)
     } catch (error) {
@@ -203,6 +211,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
     append,
     remove: (item) => remove(item.storeKey),
     expire,
+    block: (item) => new Block(storage, item.storeKey, notify),
     clear,
     distrust: (item) => unconfirmed.add(item.storeKey),
   }

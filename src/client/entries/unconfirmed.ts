@@ -1,6 +1,7 @@
 import type { Cancel, Clock } from '../../base/clock.js'
 import type { Entry } from '../../entry/format.js'
 import type { Seen, StoreLink } from '../../store/link.js'
+import { removeUnlessBlocked } from './blocks.js'
 
 export const MAX_UNCONFIRMED = 10_000
 const RETRY_MS = 1000
@@ -73,10 +74,13 @@ export class UnconfirmedWrites {
 
   async #remove(key: string): Promise<boolean> {
     const failure = this.#keys.get(key)
-    const result = await this.link.tryWrite({ key, when: 'always', action: 'remove', notify: this.channel })
-    if (result && this.#keys.get(key) !== failure) return this.#remove(key)
+    const isRemoved = await removeUnlessBlocked(this.link, key, this.channel).then(
+      () => true,
+      () => false,
+    )
+    if (isRemoved && this.#keys.get(key) !== failure) return this.#remove(key)
     this.#removals.delete(key)
-    return result !== undefined && this.#keys.delete(key)
+    return isRemoved && this.#keys.delete(key)
   }
 
   #retryAfter(ms: number): void {

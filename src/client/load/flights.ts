@@ -62,12 +62,18 @@ export class Flights {
     return this.#latest.get(item.storeKey)
   }
 
-  /** Joins a load that is under way, or else starts one. */
-  join(reader: Reader, nesting: Nesting, over: Seen, underWay: Flight | undefined): Joined<Ended> {
+  /** Joins a load that is under way, or else starts one. With `isAtOnce`, that waits for no earlier load of the key. */
+  join(
+    reader: Reader,
+    nesting: Nesting,
+    over: Seen,
+    underWay: Flight | undefined,
+    isAtOnce: boolean,
+  ): Joined<Ended> {
     const isAlone = nesting === 'alone'
     const flight = (!isAlone && underWay) || this.#create(reader, isAlone ? undefined : over, isAlone)
     flight.readers++
-    if (flight.state === 'queued' || (flight.state === 'delayed' && nesting !== 'none')) {
+    if (flight.state === 'queued' || (flight.state === 'delayed' && (isAtOnce || nesting !== 'none'))) {
       flight.state = 'queued'
       // One caller's context never serves another's key, so it decides which misses may share a `loadMany`.
       this.#queue.hurry(flight, isAlone ? flight : flight.cause.context, nesting !== 'none')

@@ -92,6 +92,7 @@ export class Loader {
     try {
       const form = { version: this.settings.version, value: loaded.value, pending: [] }
       const draft = this.entries.draft(item, form, loaded)
+      if (draft.freshFor === 0 && held.type === 'lease') return { loaded, isStored: false }
       const ticket = held.type === 'entry' ? /* @fence refresh-keeps-ticket */ ticketOf(held) : 'load'
       const { stored } = await commit.replace({ ...draft, cause, ticket }, held)
       return { loaded, isStored: stored !== undefined, bytes: stored }

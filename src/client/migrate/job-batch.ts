@@ -5,11 +5,10 @@ import type { Slot } from '../../origin/slots.js'
 import type { Seen } from '../../store/link.js'
 import type { Lease } from '../entries/leases.js'
 import type { Storage } from '../entries/stored.js'
-import type { Unpacker } from '../entries/unpacker.js'
 import type { Job, Outcome, ReadyJob, Task } from './job.js'
 
 export interface BatchParts extends Pick<Storage, 'keyspace' | 'leases' | 'unconfirmed'> {
-  readonly unpacker: Unpacker
+  unpack(entry: Entry): Soon<Entry>
 }
 
 interface Member {
@@ -28,7 +27,7 @@ const NO_STORE: Outcome = { kind: 'dropped', reason: 'store' }
  * Resolves once every job has ended and its lock is gone. Never rejects.
  */
 export async function runBatch(
-  { keyspace, leases, unconfirmed, unpacker }: BatchParts,
+  { keyspace, leases, unconfirmed, unpack }: BatchParts,
   task: Task,
   jobs: readonly Job[],
   slot: Slot,
@@ -57,7 +56,7 @@ export async function runBatch(
       }
     }
     const stored = seen && idOf(seen) === job.writeId ? parseStored(seen) : undefined
-    return seen !== undefined && andThen(stored?.type === 'entry' ? unpacker.open(stored) : undefined, judge)
+    return seen !== undefined && andThen(stored?.type === 'entry' ? unpack(stored) : undefined, judge)
   }
 
   function settle({ job, lock }: Member, outcome: Outcome): void {

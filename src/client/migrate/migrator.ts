@@ -27,6 +27,8 @@ export interface MigratorParts {
 export class Migrator {
   readonly workers: readonly Worker[]
   readonly reloads: Worker | undefined
+  /** For entries that only older code's late writes fill. These cost what a miss would have, and so use no budget. */
+  readonly misses: Worker | undefined
   readonly #replacements: Worker | undefined
   readonly #hydrators = new Map<HydratedField, Worker>()
 
@@ -40,6 +42,7 @@ export class Migrator {
     }
     const origin = settings.canLoad ? originOf(settings.version.contract) : undefined
     this.reloads = origin && workerFor(reloadTask(parts, origin))
+    this.misses = origin && workerFor(reloadTask(parts, undefined))
     this.#replacements =
       origin && !entries.isInvalidatedInKey ? workerFor(replaceTask(parts, origin)) : undefined
     this.workers = [...this.#hydrators.values(), this.reloads, this.#replacements].filter(

@@ -16,14 +16,14 @@ export interface ReloadParts {
 type Store = (job: ReadyJob, loaded: Loaded, commit: Commit) => Promise<Committed>
 
 /** Loads this version's value for an entry that has none, and appends it beside what other versions read. */
-export function reloadTask(parts: ReloadParts, origin: Origin): Task {
+export function reloadTask(parts: ReloadParts, origin: Origin | undefined): Task {
   const { version } = parts.settings
   const append: Store = async (job, loaded, commit) => ({
     loaded,
     isStored: await commit.appendValue(job, { version, value: loaded.value, pending: [] }),
   })
   return {
-    ...loadTask(parts, 'reload', origin, append),
+    ...loadTask(parts, origin ? 'reload' : 'load', origin, append),
     name: `reload:${version.number}:${version.shapeId}`,
     isNeeded: (entry) => !isLoadedAt(entry, version),
   }
@@ -45,7 +45,7 @@ function replacing({ loader }: ReloadParts, cause: 'reload' | 'refresh'): Store 
 
 function loadTask(
   { settings, entries, loader }: ReloadParts,
-  kind: 'reload' | 'refresh',
+  kind: 'load' | 'reload' | 'refresh',
   origin: Origin | undefined,
   store: Store,
 ): Omit<Task, 'name'> {

@@ -56,7 +56,7 @@ export function getter({
     if (found.type === 'entry') return serve(found, request)
     if (found.type === 'missing') return misses.load(request, found.bytes)
     if (found.type === 'lease') return misses.awaitLease(request, found.bytes)
-    return misses.loadWithoutStoring(request)
+    return misses.loadWithoutStoring(request, found.type === 'blocked')
   }
 
   function serve(entry: Entry, request: Request): Soon<Next> {
@@ -74,7 +74,12 @@ export function getter({
     }
 
     if (found.kind === 'blocked') return incomplete.awaitFields(request, entry, found.base, found.on)
-    if (!served) return /* @fence reload-appends */ incomplete.awaitReload(request, entry)
+    if (!served)
+      return /* @fence reload-appends */ incomplete.awaitReload(
+        request,
+        entry,
+        found.kind === 'reload' && found.isMiss,
+      )
     if (awaited) return incomplete.awaitFields(request, entry, served.base, awaited)
 
     if (request.mode === 'get') {

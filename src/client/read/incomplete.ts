@@ -49,8 +49,9 @@ export class Incomplete {
   }
 
   /** No layer serves this version, or the one that does could have missed an invalidation. */
-  async awaitReload(request: Request, entry: Entry): Promise<Next> {
-    const worker = this.parts.migrator.reloaderFor(entry)
+  async awaitReload(request: Request, entry: Entry, isMiss: boolean | undefined): Promise<Next> {
+    const { migrator } = this.parts
+    const worker = isMiss ? migrator.misses : migrator.reloaderFor(entry)
     if (!worker || request.mode === 'peek') return nothing(entry.bytes)
     return this.follow(request, await worker.wait(request, entry))
   }

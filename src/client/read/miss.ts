@@ -12,7 +12,7 @@ import type { Settings } from '../settings.js'
 import { type Answer, type Next, nothing, type Request, Retry } from './request.js'
 
 export interface MissParts {
-  readonly settings: Pick<Settings, 'version' | 'canLoad' | 'timeout'>
+  readonly settings: Pick<Settings, 'version' | 'canLoad' | 'timeout' | 'notFoundTtl'>
   readonly entries: Pick<Entries, 'fetch'>
   readonly leases: Pick<Leases, 'outlast' | 'term'>
   readonly loader: Pick<Loader, 'work' | 'mayAnswer'>
@@ -37,11 +37,11 @@ export class Misses {
   }
 
   /** With no lease to show that no delete came between, a read may share only a load that began after it did. */
-  loadWithoutStoring(request: Request): Answer | Promise<Next> {
+  loadWithoutStoring(request: Request, isAtOnce = false): Answer | Promise<Next> {
     if (!this.mayLoad(request)) return nothing(undefined)
     const flight = this.parts.flights.of(request.item)
     const isLater = /* @fence join-unleased-load */ request.began <= (flight?.sequence ?? request.began)
-    return this.#await(request, undefined, isLater ? flight : undefined)
+    return this.#await(request, undefined, isLater ? flight : undefined, isAtOnce)
   }
 
   async awaitLease(request: Request, lease: Buffer): Promise<Next> {
@@ -77,11 +77,22 @@ export class Misses {
     const { settings, loader, wantsEntries } = this.parts
     const { version } = settings
     if (!loader.mayAnswer(loaded, request.began)) return this.lookAgain(request)
+    // The lease of a "not found" that is not remembered has been released, so an update builds on an empty key.
+    const unusable = loaded.value === undefined && settings.notFoundTtl === 0 ? null : undefined
     const value = loaded.value === undefined ? undefined : copierOf(version.shape)(loaded.value)
     const entry =
       bytes && (wantsEntries || request.mode === 'update') ? (parseStored(bytes) as Entry) : undefined
     const base = entry?.layers[0]
-    return { value, pending: [], source: 'origin', storedVersion: version.number, stale: false, entry, base }
+    return {
+      value,
+      pending: [],
+      source: 'origin',
+      storedVersion: version.number,
+      stale: false,
+      entry,
+      base,
+      unusable,
+    }
   }
 
   async lookAgain({ item }: Request): Promise<Retry> {
@@ -93,10 +104,10 @@ export class Misses {
   }
 
   /** Waits for a load that is under way, or else starts one over what the key holds. */
-  async #await(request: Request, over: Seen, underWay: Flight | undefined): Promise<Next> {
+  async #await(request: Request, over: Seen, underWay: Flight | undefined, isAtOnce = false): Promise<Next> {
     const { waits, flights, loader, settings } = this.parts
     const ended = await waits.until(request, settings.version.contract, loader.work, (nesting) =>
-      flights.join(request, nesting, over, underWay),
+      flights.join(request, nesting, over, underWay, isAtOnce),
     )
     if ('loaded' in ended) return /* @fence serve-unstored-load */ this.answer(ended, request)
     // The lease was refused. What refused it may be older than a read that joined afterwards.

@@ -20,7 +20,7 @@ import { type Checkpoint, type TagTokens, toTags } from './tokens.js'
 const MAX_TAGS = 1000
 const NONE: readonly never[] = []
 
-/** Gives the tags that one cache puts on a value. */
+/** Gives the tags that one cache puts on a value, or with `undefined`, on "not found". */
 export type Tagger = (value: unknown, item: Item) => readonly string[]
 
 /** A draft whose tags have been worked out. */
@@ -29,11 +29,16 @@ export type Tagged = Draft & { readonly tags?: readonly string[] }
 export function tagger(
   contract: string,
   tags: ((value: unknown, key: Key) => unknown) | undefined,
+  keyTags: ((key: Key) => unknown) | undefined,
 ): Tagger | undefined {
-  if (!tags) return undefined
-  return (value, item) => {
-    if (value === undefined) return NONE
-    const names = toTags(`${contract}: what \`tags\` returns`, tags(copy(value), ownKey(item.key)))
+  if (!tags && !keyTags) return undefined
+  return (value, { key }) => {
+    const ofKey = keyTags ? toTags(`${contract}: what \`keyTags\` returns`, keyTags(ownKey(key))) : NONE
+    const ofValue =
+      tags && value !== undefined
+        ? toTags(`${contract}: what \`tags\` returns`, tags(copy(value), ownKey(key)))
+        : NONE
+    const names = ofKey.length > 0 ? [...new Set([...ofKey, ...ofValue])] : ofValue
     if (names.length > MAX_TAGS)
       throw new LimitError(`${contract}: a value may have ${MAX_TAGS} tags at most.`)
     return names
@@ -120,7 +125,10 @@ export function withTags(
     if (!(draft instanceof Promise))
       return tokens.take((draft as Tagged).tags ?? NONE, draft.freshFor + draft.keepFor)
     try {
-      return tokens.take((fits(version.shape, supplied) && tagsFor?.(supplied, item)) || NONE, longestLife)
+      return tokens.take(
+        tagsFor?.(fits(version.shape, supplied) ? supplied : undefined, item) ?? NONE,
+        longestLife,
+      )
     } catch {
       // If `tags` throws on the parsed value too, the draft rejects with that.
       return Promise.resolve(NONE)

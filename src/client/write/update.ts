@@ -1,7 +1,8 @@
 import { type Clock, type Random, sleep } from '../../base/clock.js'
 import { ContentionError, StoreError, TimeoutError } from '../../base/errors.js'
+import type { Versioned } from '../../contract/migrate.js'
 import { checkEdit } from '../../contract/validate.js'
-import { ticketOf } from '../../entry/format.js'
+import { isBlock, ticketOf } from '../../entry/format.js'
 import { isView } from '../../entry/resolve.js'
 import { copy } from '../../shape/conform.js'
 import { unchanged } from '../../store/condition.js'
@@ -17,7 +18,7 @@ export type Edit = (value: unknown) => unknown
 
 export interface UpdateParts {
   readonly settings: Pick<Settings, 'version' | 'timeout'>
-  readonly entries: Pick<Entries, 'begin' | 'draft'>
+  readonly entries: Pick<Entries, 'begin' | 'draft' | 'fetch'>
   readonly expiry: Expiry
   readonly leases: Pick<Leases, 'takeOrThrow' | 'release'>
   readonly link: Pick<StoreLink, 'isAvailable' | 'store'>
@@ -43,7 +44,10 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
         throw new StoreError(`${version.contract}: \`update\` could not read the entry from the store.`)
       }
       const [commit, answer] = await Promise.all([entries.begin(item), parts.read(item)])
-      if (!answer.entry && answer.unusable === undefined) unstored++
+      const isUnstored = !answer.entry && answer.unusable === undefined
+      // Nothing is stored under a key that is blocked, and the end of the block would remove it anyway.
+      if (isUnstored && isBlock(await entries.fetch(item))) return (await edited(edit, answer))?.value
+      if (isUnstored) unstored++
       else {
         const updated = await attempt(item, edit, answer, commit)
         if (updated !== LOST) return updated
@@ -55,10 +59,9 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
 
   /** Gives `LOST` only if the edit is sure not to have been stored. */
   async function attempt(item: Item, edit: Edit, answer: Answer, commit: Commit): Promise<unknown> {
-    const { entry, base, pending, value } = answer
-    const edited = await inTime(() => edit(value === undefined ? value : copy(value)))
-    if (value === undefined && edited === undefined) return undefined
-    const form = await checkEdit({ version, value, pending }, edited, '`update`')
+    const { entry, base, value } = answer
+    const form = await edited(edit, answer)
+    if (!form) return undefined
 
     if (entry && base) {
       const fromView = /* @fence edited-view */ isView(base)
@@ -84,6 +87,13 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
     } finally {
       await leases.release(lease)
     }
+  }
+
+  /** Gives `undefined` if there was no value, and the function has given none. */
+  async function edited(edit: Edit, { value, pending }: Answer): Promise<Versioned | undefined> {
+    const result = await inTime(() => edit(value === undefined ? value : copy(value)))
+    if (value === undefined && result === undefined) return undefined
+    return checkEdit({ version, value, pending }, result, '`update`')
   }
 
   /** An edit that never ends would hold up the key's other writes, and `close()`, for ever. */

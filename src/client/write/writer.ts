@@ -15,6 +15,8 @@ export interface WriterHost extends SetStorage {
   readonly background: Background
   /** Sets and updates that have been called and have not ended. */
   pendingWrites: number
+  /** Makes a version live, if it is not yet. */
+  announce(version: Version): void
 }
 
 export interface Prepared extends Upcoming {
@@ -56,27 +58,50 @@ export class Writer {
   }
 
   deleteMany(items: readonly Item[]): Promise<void> {
-    return this.#inChunks(items, (at, queue) => this.#invalidate(items[at] as Item, 'remove', queue))
+    return this.#inChunks(items, (at, queue) =>
+      this.#change(items[at] as Item, queue, (item) => this.entries.remove(item)),
+    )
+  }
+
+  async invalidating<T>(items: readonly Item[], change: () => T | PromiseLike<T>): Promise<T> {
+    const blocks = items.map((item) => this.entries.block(item))
+    const all = (action: 'place' | 'lift'): Promise<void> =>
+      this.#inChunks(items, (at, queue) =>
+        this.#change(items[at] as Item, queue, async () => blocks[at]?.[action]()),
+      )
+    const end = this.host.background.hold()
+    // The store being down is no reason to hold up the change. Lifting the blocks will say whether it still is.
+    const changing = all('place').then(
+      () => change(),
+      (error) => (error instanceof StoreError ? change() : Promise.reject(error)),
+    )
+    await Promise.allSettled([changing])
+    const [lifted] = await Promise.allSettled([all('lift')])
+    end()
+    const result = await changing
+    if (lifted.status === 'rejected') throw lifted.reason
+    return result
   }
 
   async expire(item: Item): Promise<void> {
-    await this.#invalidate(item, 'expire', this.host.writes)
+    await this.#change(item, this.host.writes, () => this.entries.expire(item))
   }
 
   clear(): Promise<void> {
+    this.host.announce(this.version)
     return this.entries.clear().finally(this.host.background.hold())
   }
 
   update<T>(item: Item, update: () => Promise<T>): Promise<T> {
     const inTurn = (): Promise<T> => this.#acknowledged(item, update)
     return this.#counted(1, () =>
-      this.#announced(item, () => this.host.writes.runUpdate(item.storeKey, inTurn)),
+      this.#published(item, () => this.host.writes.runUpdate(item.storeKey, inTurn)),
     )
   }
 
-  #invalidate(item: Item, how: 'remove' | 'expire', queue: WriteQueue): Promise<unknown> {
-    const inTurn = (): Promise<unknown> => this.#acknowledged(item, () => this.entries[how](item))
-    return this.#announced(item, () => queue.run([item.storeKey], inTurn))
+  #change(item: Item, queue: WriteQueue, change: (item: Item) => Promise<unknown>): Promise<unknown> {
+    const inTurn = (): Promise<unknown> => this.#acknowledged(item, () => change(item))
+    return this.#published(item, () => queue.run([item.storeKey], inTurn))
   }
 
   /**
@@ -114,7 +139,7 @@ export class Writer {
         })
     }
 
-    this.#announced(item, async () => {
+    this.#published(item, async () => {
       try {
         if (!(await queue.runSet(item.storeKey, join))) await own.replacedBy
       } finally {
@@ -162,9 +187,10 @@ export class Writer {
   }
 
   /** Tells this process's local tiers of a change, without waiting for the store's message. */
-  async #announced<T>(item: Item, change: () => Promise<T>): Promise<T> {
+  async #published<T>(item: Item, change: () => Promise<T>): Promise<T> {
     const { changes, background } = this.host
     const end = background.hold()
+    this.host.announce(this.version)
     changes.message(item.storeKey)
     try {
       return await change()

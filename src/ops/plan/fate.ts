@@ -29,6 +29,7 @@ export function fateOf(wiring: Wiring, entry: Entry, key: Key): Fate {
   const found = resolve(entry, version)
   if (found.kind === 'damaged') return { kind: 'fail', why: 'its value cannot be decoded', isLoaded: false }
   if (found.kind === 'reload') {
+    if (found.isMiss) return reload('older code wrote it after newer code went live')
     if (!found.error) return reload(`it has no honest v${version.number} form`)
     const { message, cause } = found.error
     return {

@@ -1,7 +1,9 @@
+import { systemClock } from '../../base/clock.js'
 import { Unpacker } from '../../client/inspect.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Entry } from '../../entry/format.js'
 import { keyFrom } from '../../entry/keys.js'
+import { GoLive } from '../../registry/go-live.js'
 import type { Place } from '../../registry/registry.js'
 import { type OldLayout, waitingIn } from '../adoption.js'
 import { freshnessOf, isValue, ReadOnlyAttachments, visitStored } from '../entries.js'
@@ -38,8 +40,9 @@ export class Trial {
   constructor(private readonly wiring: Wiring) {}
 
   async run(place: Place, sample: Sample, old?: OldLayout | null): Promise<void> {
-    const { version, codecs } = this.wiring
+    const { version, codecs, load } = this.wiring
     const unpacker = new Unpacker(version, new ReadOnlyAttachments(place), codecs)
+    const goLive = new GoLive(place, systemClock)
     const prefix = place.keyspace.items(version.contract)
     await visitStored(place, sample.keys, async (entry, storeKey) => {
       if (old && !storeKey.startsWith(prefix)) return this.#countOld(place, old, storeKey, entry.bytes)
@@ -49,7 +52,9 @@ export class Trial {
       this.sums.add('timedLoads', Math.sign(entry.loadTime))
       if ((await freshnessOf(place, entry)) !== 'fresh') return this.groups.add('skip')
       const key = storeKey.slice(prefix.length)
-      this.#count(entry, key, fateOf(this.wiring, await unpacker.open(entry), keyFrom(key, entry.keyTypes)))
+      const opened = await unpacker.open(entry)
+      if (load) await goLive.judge(opened, version)
+      this.#count(entry, key, fateOf(this.wiring, opened, keyFrom(key, entry.keyTypes)))
     })
   }
 

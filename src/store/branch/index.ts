@@ -1,5 +1,6 @@
 import type { Clock, Random } from '../../base/clock.js'
 import { StoreError } from '../../base/errors.js'
+import { KeyQueue } from '../../base/key-queue.js'
 import { meets } from '../condition.js'
 import { StoreLink } from '../link.js'
 import type { ScanPage, Store, Subscriber, Write, WriteResult } from '../store.js'
@@ -23,6 +24,20 @@ export interface BranchOptions {
   readonly timeout: number
 }
 
+/** What lies under a branch. */
+export interface BranchBase {
+  readonly link: StoreLink
+  /** Whether these very bytes, as a read of the branch gave them, show through from the base. */
+  isInherited(bytes: Buffer): boolean
+}
+
+const bases = new WeakMap<Store, BranchBase>()
+
+/** Gives `undefined` for a store that is no branch. */
+export function baseOf(store: Store): BranchBase | undefined {
+  return bases.get(store)
+}
+
 const MAX_RACES = 64
 const LIST_EVERY_MS = 60_000
 
@@ -42,7 +57,8 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     onCircuit() {},
   })
   /** Keeps the writes of one key in order, though each takes two round trips. */
-  const lastWrites = new Map<string, Promise<unknown>>()
+  const writes = new KeyQueue()
+  const inherited = new WeakSet<Buffer>()
   const receiptStart = names.own(names.base.control('receipt:'))
   let listedAt = Number.NEGATIVE_INFINITY
 
@@ -55,13 +71,16 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
   }
 
   async function readMerged(key: string): Promise<Merged & { shadow: Buffer | null }> {
-    const [inherited, shadow] = await Promise.all([readRaw(key), readRaw(names.own(key))])
-    return { ...merge(inherited, shadow, base.now()), shadow }
+    const [beneath, shadow] = await Promise.all([readRaw(key), readRaw(names.own(key))])
+    return { ...merge(beneath, shadow, base.now()), shadow }
   }
 
   async function read(key: string): Promise<Buffer | null> {
-    await lastWrites.get(key)
-    return names.isInheritable(key) ? (await readMerged(key)).bytes : readRaw(names.own(key))
+    await writes.drained(key)
+    if (!names.isInheritable(key)) return readRaw(names.own(key))
+    const { bytes, isInherited } = await readMerged(key)
+    if (bytes && isInherited) inherited.add(bytes)
+    return bytes
   }
 
   /** What the branch stores for a write that applies, or `undefined` if it has nothing to store. */
@@ -126,11 +145,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
       const expiring = one.action === 'put' && one.ttl === 'forever' ? { ...one, ttl: BRANCH_TTL_MS } : one
       return link.write({ ...expiring, key: names.own(one.key), notify: one.notify && names.own(one.notify) })
     }
-    const result = Promise.resolve(lastWrites.get(one.key)).then(() => writeOver(one))
-    const forget = (): unknown => lastWrites.get(one.key) === done && lastWrites.delete(one.key)
-    const done: Promise<unknown> = result.then(forget, forget)
-    lastWrites.set(one.key, done)
-    return result
+    return writes.run([one.key], () => writeOver(one))
   }
 
   /** Walks the keys that are inherited, then the branch's own. A cursor starts with the walk that it is in. */
@@ -141,7 +156,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     const belongs = await Promise.all(
       keys.map(async (key) => {
         if (!names.isInheritable(key)) return true
-        await lastWrites.get(key)
+        await writes.drained(key)
         const { bytes, isInherited } = await readMerged(key)
         return bytes !== null && isInherited !== isOwnWalk
       }),
@@ -176,10 +191,10 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     listedAt = now
   }
 
-  return {
+  const branch: Store = {
     now: () => base.now(),
     read: (keys) => Promise.all(keys.map(read)),
-    write: (writes) => Promise.all(writes.map(write)),
+    write: (batch) => Promise.all(batch.map(write)),
     scan,
     claim: (key, claim) => base.claim(names.own(key), claim),
     async roster(key, change) {
@@ -192,4 +207,6 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     subscribe,
     retain: () => base.retain(),
   }
+  bases.set(branch, { link, isInherited: (bytes) => inherited.has(bytes) })
+  return branch
 }

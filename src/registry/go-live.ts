@@ -1,0 +1,155 @@
+import type { Clock } from '../base/clock.js'
+import { andThen, type Soon } from '../base/soon.js'
+import type { Version } from '../contract/version.js'
+import type { Entry } from '../entry/format.js'
+import { distrustOldWrites, mayBeOldWrite } from '../entry/old-writes.js'
+import { baseOf } from '../store/branch/index.js'
+import { unchanged } from '../store/condition.js'
+import type { Seen } from '../store/link.js'
+import type { Place } from './registry.js'
+
+/** A rollback may last this long, with what old code writes meanwhile still known for what it is. */
+const RECORD_TTL_MS = 90 * 86_400_000
+const RENEW_EVERY_MS = 86_400_000
+const MAX_RACES = 4
+const NOT_LIVE = Number.POSITIVE_INFINITY
+
+interface LiveRecord {
+  readonly key: string
+  /** The earliest time that is known here, on the store's clock. */
+  since: number
+  /** Whether the store has ever said what it holds. */
+  isKnown: boolean
+  /** When this process made the version live, on its own clock; `undefined` if it only reads the record. */
+  wentLiveAt: number | undefined
+  renewedAt: number
+  syncing: Promise<void> | undefined
+}
+
+/**
+ * When each version went live in a fleet: one control key for each, holding the time. The earliest time stands,
+ * and an instance that runs the version puts it back if the store has lost it.
+ */
+export class GoLive {
+  readonly #records = new Map<string, LiveRecord>()
+  readonly #byVersion = new WeakMap<Version, LiveRecord>()
+  /** On a branch: the base's records, by which the entries that it inherits are judged. */
+  readonly #base: { readonly records: GoLive; isInherited(bytes: Buffer): boolean } | undefined
+
+  constructor(
+    private readonly place: Place,
+    private readonly clock: Clock,
+  ) {
+    const base = baseOf(place.link.store)
+    this.#base = base && {
+      ...base,
+      records: new GoLive({ link: base.link, keyspace: place.keyspace }, clock),
+    }
+  }
+
+  /** Records that a version, and so every earlier one, is live from now on, unless it was already. Never rejects. */
+  announce(newest: Version): Promise<unknown> {
+    const syncs = this.#recordsOf(newest).map((record) => {
+      if (record.wentLiveAt !== undefined) return undefined
+      record.wentLiveAt = this.clock.now()
+      return this.#sync(record, true)
+    })
+    return Promise.all(syncs)
+  }
+
+  /** Marks the layers of an entry that older code wrote too late for this reader. It waits for a record that it needs. */
+  judge(entry: Entry, reader: Version): Soon<Entry> {
+    if (!mayBeOldWrite(entry, reader)) return entry
+    const source = this.#base?.isInherited(entry.bytes) ? this.#base.records : this
+    const unknown = source.#recordsOf(reader).filter((record) => !record.isKnown)
+    const waiting =
+      unknown.length > 0 ? Promise.all(unknown.map((record) => source.#sync(record))) : undefined
+    return andThen(waiting, () =>
+      distrustOldWrites(entry, reader, (version) => {
+        const { isKnown, since } = source.#recordOf(version)
+        // If the store does not say, the version may have been live for any length of time.
+        return isKnown ? since : 0
+      }),
+    )
+  }
+
+  /** Learns of earlier times, and restores what the store has lost. */
+  refresh(): void {
+    for (const record of this.#records.values()) this.#sync(record)
+    this.#base?.records.refresh()
+  }
+
+  #recordsOf(newest: Version): LiveRecord[] {
+    const records: LiveRecord[] = []
+    for (let version = newest; version.previous; version = version.previous)
+      records.push(this.#recordOf(version))
+    return records
+  }
+
+  #recordOf(version: Version): LiveRecord {
+    const known = this.#byVersion.get(version)
+    if (known) return known
+    const key = this.place.keyspace.control(`live:${version.contract}:${version.number}:${version.shapeId}`)
+    const blank = {
+      key,
+      since: NOT_LIVE,
+      isKnown: false,
+      wentLiveAt: undefined,
+      renewedAt: 0,
+      syncing: undefined,
+    }
+    const record = this.#records.get(key) ?? blank
+    this.#records.set(key, record)
+    this.#byVersion.set(version, record)
+    return record
+  }
+
+  /** One exchange is out at a time. `hasNews` says that the one which is out began too early to tell the store. */
+  #sync(record: LiveRecord, hasNews = false): Promise<void> {
+    if (record.syncing && !hasNews) return record.syncing
+    const exchange = (): Promise<void> => this.#exchange(record)
+    const syncing = (record.syncing?.then(exchange) ?? exchange()).finally(() => {
+      if (record.syncing === syncing) record.syncing = undefined
+    })
+    record.syncing = syncing
+    return syncing
+  }
+
+  async #exchange(record: LiveRecord): Promise<void> {
+    const { link } = this.place
+    const { key, wentLiveAt } = record
+    const isFirst = wentLiveAt !== undefined && record.renewedAt === 0
+    // A write's reply also sets this process's idea of the store's clock, which a read's does not.
+    let [seen] = await Promise.all([
+      link.read(key),
+      isFirst && link.tryWrite({ key, when: 'always', action: 'inspect' }),
+    ])
+    if (seen === undefined) return
+    const now = Math.floor(link.store.now())
+    if (isFirst)
+      record.since = Math.min(record.since, now - Math.max(0, Math.floor(this.clock.now() - wentLiveAt)))
+
+    for (let races = 0; races < MAX_RACES && seen !== undefined; races++) {
+      const stored = timeIn(seen)
+      record.since = Math.min(record.since, stored)
+      const isDue = stored > record.since || now - record.renewedAt > RENEW_EVERY_MS
+      if (wentLiveAt === undefined || !isDue) break
+      const bytes = Buffer.from(`${/* @fence earliest-go-live */ record.since}`)
+      const result = await link.tryWrite({
+        key,
+        when: unchanged(seen),
+        action: 'put',
+        bytes,
+        ttl: RECORD_TTL_MS,
+      })
+      if (result?.applied) record.renewedAt = now
+      seen = result?.applied ? undefined : result?.current
+    }
+    record.isKnown = true
+  }
+}
+
+function timeIn(seen: NonNullable<Seen> | null): number {
+  const time = Number(seen?.toString('latin1', 0, 20))
+  return time > 0 ? time : NOT_LIVE
+}

@@ -52,6 +52,11 @@ export interface Store {
   roster(key: string, change?: RosterChange): Promise<Roster>
   /** Advances a tally for the `bump` names, if there are any, then reports on the `ask` names. */
   tally(key: string, request: TallyRequest): Promise<Tally>
+  /**
+   * Adds a member to a Redis set, which is created only if `create` is true. It is needed only to adopt from
+   * keyv 4, whose `clear()` goes by such a set.
+   */
+  addToSet?(key: string, member: string, create: boolean): Promise<unknown>
   /** Listens for the keys of writes that name this channel in `notify`, until the result is called. */
   subscribe(channel: string, subscriber: Subscriber): () => void
   /** Marks the store as used by one more client. Connections that it opened close with the last release. */

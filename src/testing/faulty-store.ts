@@ -159,6 +159,7 @@ export function faultyStore(store: Store, options: FaultyStoreOptions = {}): Fau
     claim: (key, claim) => send(() => store.claim(key, claim)),
     roster: (key, change) => send(() => store.roster(key, change)),
     tally: (key, request) => send(() => store.tally(key, request)),
+    addToSet: (key, member, create) => send(async () => store.addToSet?.(key, member, create)),
     subscribe,
     retain: () => store.retain(),
     setFaults(next) {

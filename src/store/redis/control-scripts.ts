@@ -172,3 +172,12 @@ for i = lastBump + 1, #ARGV do
   latest = math.max(latest, tonumber(redis.call('HGET', key, ':' .. ARGV[i]) or 0))
 end
 return { now, epoch, count, latest }`)
+
+/**
+ * KEYS[1]  a set
+ * ARGV     a member, then 'create' if the set need not exist
+ * Result   now
+ */
+export const ADD_TO_SET = script(`
+if ARGV[2] == 'create' or redis.call('TYPE', KEYS[1]).ok == 'set' then redis.call('SADD', KEYS[1], ARGV[1]) end
+return { now }`)

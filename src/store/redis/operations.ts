@@ -2,7 +2,7 @@ import type { Cancel } from '../../base/clock.js'
 import { OptionError } from '../../base/errors.js'
 import { toCount } from '../../base/options.js'
 import type { Store, Write, WriteResult } from '../store.js'
-import { CLAIM, ROSTER, TALLY } from './control-scripts.js'
+import { ADD_TO_SET, CLAIM, ROSTER, TALLY } from './control-scripts.js'
 import { type Argument, randomNode, type Source, storeError } from './driver.js'
 import { hashSlotOf } from './hash-slot.js'
 import { scanCluster, scanServer } from './scan.js'
@@ -142,6 +142,8 @@ export function storeOn(source: Source): Store {
       const [, epoch, count, latest] = await run(TALLY, [key], args)
       return { epoch: `${epoch}`, count: Number(count), latest: Number(latest) }
     },
+
+    addToSet: (key, member, create) => run(ADD_TO_SET, [key], [member, create ? 'create' : '']),
 
     subscribe(channel, subscriber) {
       const cancel = keepSubscribed(source, prefix + channel, subscriber)

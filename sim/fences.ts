@@ -182,6 +182,8 @@ const ADOPTION = [
   fence('old-key-digest', 'an entry counts only while its old key is unchanged', 'true', 'adopt'),
   fence('adopt-once', 'only a new write of old code is adopted', 'return true', 'adopt'),
   fence('delete-old-key', 'a delete removes the old key', '', 'adopt delete'),
+  fence('empty-old-key', 'an entry that rests on an empty old key does not count', 'false', 'adopt'),
+  fence('load-over-empty-key', 'a load over an empty old key does not count', 'false', 'adopt'),
   fence('adopt-tag-history', 'a tag that was invalidated is not adopted', 'now.count', 'adopt tags'),
 ]
 

@@ -6,7 +6,7 @@ import { Instance } from './instance.js'
 import { type Row, releaseOf, type Value, valueAt } from './versions.js'
 import { ITEMS, type World } from './world.js'
 
-const FORMAT_NAMES = ['json', 'keyv', 'bentocache', 'cachified', 'custom'] as const
+const FORMAT_NAMES = ['json', 'telejson', 'keyv', 'bentocache', 'cachified', 'custom'] as const
 
 /**
  * The seeds that use `adopt`. Either old code still runs, and every instance adopts; or it has gone, and
@@ -14,6 +14,8 @@ const FORMAT_NAMES = ['json', 'keyv', 'bentocache', 'cachified', 'custom'] as co
  */
 export class OldCode {
   readonly isRunning: boolean
+  /** Where it does not, instances trust empty keys. */
+  readonly #deletes: boolean
   /** Its own, so that the other seeds' runs do not depend on it. */
   readonly #dice: Dice
   readonly #format: (typeof FORMAT_NAMES)[number]
@@ -31,6 +33,12 @@ export class OldCode {
     this.#dice = new Dice(seed + 1)
     this.isRunning = this.#dice.chance(0.7)
     this.#format = this.#dice.pick(FORMAT_NAMES)
+    this.#deletes = this.isRunning && this.#dice.chance(0.6)
+  }
+
+  /** Whether a miss costs a second load, and a value with no old form is not cached at all. */
+  get reloadsEmptyKeys(): boolean {
+    return this.#deletes && (this.#format === 'custom' || !FORMATS[this.#format].placeholder)
   }
 
   /** The `adopt` option of an instance that is starting, if it has one. */
@@ -41,7 +49,12 @@ export class OldCode {
       encode: (it: unknown) => JSON.stringify(it),
     }
     const format = this.#format === 'custom' ? custom : this.#format
-    return { key: (key: string) => `old:${key}`, format, version: 1 }
+    return {
+      key: (key: string) => `old:${key}`,
+      format,
+      version: 1,
+      emptyKeys: this.#deletes ? 'reload' : 'trust',
+    }
   }
 
   async start(): Promise<void> {
@@ -53,9 +66,28 @@ export class OldCode {
     for (const key of this.world.scenario.keys) this.#set(key)
   }
 
-  /** Now and then, changes an item and sets its old key, with no lease. */
+  /** Now and then, changes an item and sets or deletes its old key, with no lease. */
   step(key: string): void {
-    if (this.isRunning && this.#dice.chance(0.25)) this.#set(key)
+    if (!this.isRunning || !this.#dice.chance(0.25)) return
+    if (this.#deletes && this.#dice.chance(0.5)) this.#delete(key)
+    else this.#set(key)
+  }
+
+  #delete(key: string): void {
+    const { world } = this
+    const { model, store } = world
+    const by = this.#author as Instance
+    model.change(key)
+    const began = model.tick()
+    world.log('old code', () => `deletes ${key}`)
+    store.write([{ key: `old:${key}`, when: 'always', action: 'remove' }])
+    model.invalidations.push({
+      name: `old delete of ${world.now}`,
+      by,
+      began,
+      endedAt: world.now,
+      keys: [key],
+    })
   }
 
   #set(key: string): void {
@@ -76,9 +108,10 @@ export class OldCode {
     store.write([{ key: `old:${key}`, when: 'always', action: 'put', bytes, ttl: scenario.ttl }])
     const made = { name: `old set of ${world.now}`, by, began, endedAt: world.now, keys: [key] }
     reading.then(([ours]) => {
-      // What rests on an empty old key cannot tell that a write has come and gone.
+      // What trusts an empty old key cannot tell that a write has come and gone.
       const stored = ours && parseStored(ours)
-      if (!stored || (stored.type === 'entry' && oldKeyOf(stored)?.digest)) model.invalidations.push(made)
+      if (this.#deletes || !stored || (stored.type === 'entry' && oldKeyOf(stored)?.digest))
+        model.invalidations.push(made)
     })
   }
 }

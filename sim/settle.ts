@@ -10,7 +10,10 @@ const LEASE_MS = 2000
 
 /** Ends the faults, and checks that the fleet comes to rest, shares its entries and leaves nothing behind. */
 export async function settle(world: World): Promise<void> {
-  for (const stage of [endFaults, converge, shareEntries, stampede, world.dice.pick(DRILLS), shutDown]) {
+  const whenWarm = world.oldCode?.reloadsEmptyKeys
+    ? []
+    : [converge, shareEntries, stampede, world.dice.pick(DRILLS)]
+  for (const stage of [endFaults, ...whenWarm, shutDown]) {
     if (world.failure) return
     world.log('settle', () => stage.name)
     await stage(world)

@@ -15,6 +15,7 @@ export { FORMATS, type Format, type FormatName, type OldEntry } from './adopt/fo
 export { Marks } from './adopt/marks.js'
 export type { Affixes } from './adopt/names.js'
 export { isBufferJson, isIsoTime, readOld, UNFIT } from './adopt/revive.js'
+export { hasMarkers } from './adopt/telejson.js'
 export { sameWrite } from './entries/leases.js'
 export { shapeName, Unpacker } from './entries/unpacker.js'
 export type { BackfillOptions } from './migrate/backfill.js'

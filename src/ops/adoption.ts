@@ -1,6 +1,7 @@
 import {
   areTagsCurrent,
   FORMATS,
+  type Format,
   Marks,
   type OldEntry,
   readOld,
@@ -20,7 +21,7 @@ import { Sample } from './sample.js'
 /** How to find and read a contract's old keys. */
 export interface OldLayout {
   readonly prefix: string
-  readonly format: AdoptUse['format']
+  readonly format: Format['name']
   readonly version: number
   /** The item's key, as text; `undefined` for a name that is not this contract's. */
   keyOf(name: string): string | undefined

@@ -5,6 +5,8 @@ import { contract } from '../../src/index.js'
 import { metered, range, user1, user2, user3, v2, v3 } from '../support/fleet.js'
 import { ADOPT, adoptingFleet } from './world.js'
 
+const TRUSTING = { ...ADOPT, emptyKeys: 'trust' }
+
 describe('reading', () => {
   test('an old entry is a hit, and migrates and hydrates', async () => {
     const { client, oldSet, run, idle, load } = adoptingFleet()
@@ -48,7 +50,7 @@ describe('reading', () => {
     const { cache, client, store, run } = adoptingFleet()
     const read = vi.fn(store.read)
     const users = cache({}, client({ store: { ...store, read } }))
-    await run(users.get('1'))
+    await run(users.set('1', user2('1')))
     read.mockClear()
     await run(users.get('1'))
     expect(read.mock.calls).toEqual([[['user:1', 'sw:user:1']]])
@@ -139,10 +141,10 @@ describe('writing', () => {
     expect(await oldGet('1')).toBeNull()
   })
 
-  test('a value with no honest old form empties the old key, and is still cached', async () => {
+  test('a value with no honest old form empties the old key, and is cached if empty keys are trusted', async () => {
     const { cache, oldSet, oldGet, run } = adoptingFleet()
     await oldSet('1', user1('1'))
-    const [users, roleless] = [cache(), { ...user2('1'), roles: [] }]
+    const [users, roleless] = [cache({ adopt: TRUSTING }), { ...user2('1'), roles: [] }]
     await run(users.set('1', roleless))
     expect([await oldGet('1'), await run(users.get('1'))]).toEqual([null, roleless])
     await oldSet('1', user1('1', 'Bo'))
@@ -153,9 +155,26 @@ describe('writing', () => {
     const { client, oldSet, oldGet, run } = adoptingFleet()
     await oldSet('1', { value: 1 })
     const boxes = contract('box').version(1, z.object({ value: z.unknown() }))
-    const cache = client().cache(boxes, { ttl: '1h', adopt: ADOPT })
+    const cache = client().cache(boxes, { ttl: '1h', adopt: TRUSTING })
     await run(cache.set('1', { value }))
     expect([await oldGet('1'), await run(cache.get('1'))]).toEqual([null, { value }])
+  })
+
+  test('otherwise it is not cached, and the user hears of that once', async () => {
+    const { cache, run, load, takeErrors } = adoptingFleet()
+    load.mockReturnValue({ ...user2('1'), roles: [] })
+    const users = cache()
+    await run(users.get('1'))
+    expect(await run(users.update('1', (user) => ({ ...user, name: 'Bo' })))).toMatchObject({ name: 'Bo' })
+    expect(await run(users.peek('1'))).toBeUndefined()
+    expect(takeErrors()).toMatchObject([{ message: expect.stringContaining('adopt.emptyKeys') }])
+  })
+
+  test('an update of a cold key is kept', async () => {
+    const { cache, run } = adoptingFleet()
+    await run(cache().update('1', (user) => ({ ...user, name: 'Bo' })))
+    await run(cache({ load: undefined }).update('2', () => user2('2')))
+    expect(await run(cache().getMany(['1', '2']))).toEqual([user2('1', 'Bo'), user2('2')])
   })
 
   test('a format of your own is read and written', async () => {
@@ -220,6 +239,8 @@ test.each([
   [{ adopt: { ...ADOPT, format: { decode() {} } } }, /adopt\.format\.encode must be a function/],
   [{ adopt: { ...ADOPT, version: 7 } }, /adopt\.version must be one of 1, 2/],
   [{ adopt: { ...ADOPT, key: 'user:' } }, /adopt\.key must be a function/],
+  [{ adopt: { ...ADOPT, emptyKeys: true } }, /adopt\.emptyKeys must be one of/],
+  [{ adopt: { ...ADOPT, namespace: 'users' } }, /adopt\.namespace must be a string, beside/],
   [{ adopt: ADOPT, local: { maxBytes: 1000, ttl: 1000 } }, /local cannot be used with adopt/],
 ])('a bad option is named: %#', (options, message) => {
   expect(() =>

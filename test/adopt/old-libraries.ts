@@ -3,9 +3,13 @@ import KeyvRedis from '@keyv/redis'
 import { BentoCache, bentostore } from 'bentocache'
 import { redisDriver } from 'bentocache/drivers/redis'
 import { createCache } from 'cache-manager'
+import { redisInsStore } from 'cache-manager-ioredis-yet'
+import { caching } from 'cache-manager5'
 import { redisCacheAdapter } from 'cachified-redis-adapter'
 import { Cluster, Redis } from 'ioredis'
 import { Keyv } from 'keyv'
+import KeyvRedis2 from 'keyv-redis2'
+import Keyv4 from 'keyv4'
 import { createClient as createNodeRedis } from 'redis'
 import { onTestFinished } from 'vitest'
 
@@ -36,6 +40,16 @@ export function keyv(url: string): Keyv {
   return store
 }
 
+export function keyv4(url: string, namespace: string): Keyv4 {
+  const store = new Keyv4({ store: new KeyvRedis2(url) as never, namespace })
+  onTestFinished(() => store.disconnect())
+  return store
+}
+
+export function cacheManager5(url: string) {
+  return caching(redisInsStore(ioredis(url) as never, { ttl: HOUR }) as never)
+}
+
 export async function cachifiedCache(url: string) {
   const redis = await createNodeRedis({ url }).connect()
   onTestFinished(() => redis.destroy())
@@ -59,6 +73,17 @@ export const LIBRARIES: Record<string, { prefix: string; start(url: string): Pro
         },
         set,
         delete: (id) => redis.del(`user:${id}`),
+      }
+    },
+  },
+  telejson: {
+    prefix: 'user:',
+    async start(url) {
+      const cache = await cacheManager5(url)
+      return {
+        get: (id, load) => cache.wrap(`user:${id}`, async () => load()),
+        set: (id, value) => cache.set(`user:${id}`, value),
+        delete: (id) => cache.del(`user:${id}`),
       }
     },
   },

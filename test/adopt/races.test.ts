@@ -1,5 +1,9 @@
 import { describe, expect, test } from 'vitest'
-import { deferred, user1, user2 } from '../support/fleet.js'
+import { z } from 'zod'
+import { sleep } from '../../src/base/clock.js'
+import { contract } from '../../src/index.js'
+import { seededRandom } from '../../src/testing/seeded-random.js'
+import { deferred, range, user1, user2 } from '../support/fleet.js'
 import { ADOPT, adoptingFleet } from './world.js'
 
 const CUSTOM = { decode: (bytes) => JSON.parse(`${bytes}`), encode: (value) => JSON.stringify(value) }
@@ -155,4 +159,50 @@ test("losing the tally does not undo a tag's invalidation", async () => {
   await run(own.invalidateTags(['staff']))
   await remove('sw!tags')
   expect(await run(users.peek('1'))).toBeUndefined()
+})
+
+test('a set is stored over an adoption of what old code wrote while it was under way', async () => {
+  const { cache, delaying, oldSet, oldGet, run, clock } = adoptingFleet()
+  await run(cache().set('1', user2('1')))
+  let mints = 0
+  const wire = delaying(({ action }) => action === 'mint' && ++mints === 2)
+  const adopt = { ...ADOPT, format: 'cachified' }
+  const setting = cache({ adopt }, wire.client).set('1', user2('1', 'Bo'))
+  await wire.reached()
+  await clock.advance(10)
+  await oldSet('1', { value: user1('1', 'slow load'), metadata: { createdTime: clock.now(), ttl: null } })
+  expect(await run(cache({ adopt }).get('1'))).toEqual(user2('1', 'slow load'))
+  wire.release()
+  await run(setting)
+  expect([await run(cache({ adopt }).peek('1')), (await oldGet('1')).value]).toEqual([
+    user2('1', 'Bo'),
+    user1('1', 'Bo'),
+  ])
+})
+
+test.each([
+  ['signed', z.string(), (n) => `${n}`],
+  ['numbers, which repeat', z.number(), (n) => n % 2],
+])('a key that instances only ever set is never empty, with mirrors that are %s', async (_, schema, nth) => {
+  const { client, store, clock, run, oldGet } = adoptingFleet()
+  const random = seededRandom(3)
+  const pause = (most) => sleep(clock, Math.floor(random() * most))
+  const slowly = (send) => (batch) => pause(6).then(() => send(batch))
+  const versions = contract('user').version(1, schema)
+  const [reader, ...writers] = range(4).map(() =>
+    client({ store: { ...store, read: slowly(store.read), write: slowly(store.write) } }).cache(versions, {
+      ttl: '1h',
+      adopt: ADOPT,
+    }),
+  )
+  await run(reader.set('1', nth(0)))
+  for (let round = 0; round < 60; round++) {
+    const sets = writers.map((it, at) => pause(20).then(() => it.set('1', nth(round * 3 + at))))
+    const reads = range(4).map(() => pause(40).then(() => reader.get('1')))
+    expect(await run(Promise.all(reads)), `round ${round}`).not.toContain(undefined)
+    await run(Promise.all(sets))
+    const value = await run(reader.get('1'))
+    expect([0, 1, 2].map((at) => nth(round * 3 + at))).toContain(value)
+    expect(await oldGet('1')).toBe(value)
+  }
 })

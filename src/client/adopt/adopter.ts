@@ -38,6 +38,8 @@ interface Candidate {
   readonly layers: readonly LayerDraft[]
   /** The longest that this cache would keep the value fresh. */
   readonly ttl: number
+  /** When old code wrote it, or the latest time that is known to be before that; 0 if none is. */
+  readonly ticket: number
 }
 
 const NOTE_EVERY_MS = 1000
@@ -56,7 +58,7 @@ export class Adopter {
   ): Promise<{ readonly seen: Seen } | undefined> {
     const { host, entries } = this.parts
     if (host.unconfirmed.distrusts(item.storeKey) || mayBeNewer(unusable)) return undefined
-    const candidate = await this.#consider(item, old)
+    const candidate = await this.#consider(item, old, unusable)
     if (!candidate) return undefined
 
     // A write's lease, which even a read that cannot load waits out.
@@ -68,16 +70,23 @@ export class Adopter {
     return { seen: stored ?? (await entries.fetch(item)) }
   }
 
-  async #consider(item: Item, bytes: Buffer): Promise<Candidate | undefined> {
-    const { settings, expiry, oldKeys, tagsFor } = this.parts
+  async #consider(item: Item, bytes: Buffer, ours: Buffer | null): Promise<Candidate | undefined> {
+    const { host, settings, expiry, oldKeys, tagsFor } = this.parts
     const name = oldKeys.names.of(item.key)
-    const verdicts = await Promise.all([oldKeys.marks.areNew(name, bytes), oldKeys.isCurrent(item, bytes)])
+    const [since, ...verdicts] = await Promise.all([
+      oldKeys.writeTimes.of(name, bytes, ours),
+      oldKeys.marks.areNew(name, bytes),
+      oldKeys.isCurrent(item, bytes),
+    ])
     const old = verdicts.every(Boolean) ? oldKeys.decode(bytes) : undefined
-    if (old?.value === undefined) return undefined
+    if (old?.value === undefined || since === undefined) return undefined
+    // Old code's clock may be ahead of the store's or behind it. A time that is too late can only cost a load,
+    // while one that is too early could serve a wrong value, so no margin is taken off.
+    const ticket = Math.floor(Math.min(host.link.store.now(), Math.max(since, old.createdAt ?? 0)))
 
     // With no value layer, the entry is reloaded under the budget, and old code keeps its own bytes.
     const layers = old.value === UNFIT ? [] : this.#layersOf(old.value)
-    const candidate = { item, name, bytes, old, layers, ttl: settings.ttl }
+    const candidate = { item, name, bytes, old, layers, ttl: settings.ttl, ticket }
     const trial = this.#bytesOf(candidate)
     if (!trial) return undefined
     const found =
@@ -151,7 +160,7 @@ export class Adopter {
 
   /** It ends with the old entry, or sooner: retiring a version rests on no entry outliving the cache's TTL. */
   #entryFor(
-    { item, bytes, old, layers, ttl }: Candidate,
+    { item, bytes, old, layers, ttl, ticket }: Candidate,
     keyEndsAt: number,
   ): (Replacement & { writtenAt: number }) | undefined {
     const { host, expiry, oldKeys } = this.parts
@@ -170,8 +179,7 @@ export class Adopter {
       keepFor: endsAt - freshUntil,
       loadTime: 0,
       cause: 'load',
-      // Old code's value may be older than any `set` that is under way.
-      ticket: 0,
+      ticket,
     }
   }
 

@@ -1,16 +1,16 @@
 import type { Write } from '../../store/store.js'
 import type { Storage } from '../entries/stored.js'
 
-// bentocache invalidates a tag by storing the time under `<prefix>:[<namespace>:]___bc:t:<tag>`. An entry
+// bentocache invalidates a tag by storing the time under `[<prefix>:][<namespace>:]___bc:t:<tag>`. An entry
 // with that tag is dead if it was created no later.
 
 export const TAG_MARK = '___bc:t:'
 /** As long as bentocache keeps one: ten days, and ten of grace. */
 const TAG_FRESH_MS = 10 * 86_400_000
 
-/** A name does not show where its namespace ends, so every colon counts. Too many can only cost a load. */
+/** A name does not show where its prefix ends, or if it has one, so all are tried. That can only cost a load. */
 function tagKeys(name: string, tags: readonly unknown[]): string[] {
-  const scopes = [...name.matchAll(/:/g)].map(({ index }) => name.slice(0, index + 1))
+  const scopes = ['', ...[...name.matchAll(/:/g)].map(({ index }) => name.slice(0, index + 1))]
   return scopes.flatMap((scope) => tags.map((tag) => scope + TAG_MARK + tag))
 }
 

@@ -1,4 +1,5 @@
 import { OptionError } from '../../base/errors.js'
+import { meets, unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
 import { BYPASS, type Entries, type Found, type Item } from '../entries/entries.js'
 import type { Storage } from '../entries/stored.js'
@@ -12,8 +13,8 @@ export interface AdoptParts extends Pick<Storage, 'keyspace' | 'unconfirmed'> {
   readonly mirror: Mirror
 }
 
-/** An adoption that other writes keep overtaking gives way to a load. */
-const MAX_ADOPTIONS = 4
+/** A read that other writes keep overtaking gives way to a load. */
+const MAX_LOOKS = 16
 
 /** Entries that are shared with code from before stillwarm: reads heed its keys, and every change reaches them. */
 export function withAdoption(
@@ -23,7 +24,7 @@ export function withAdoption(
   const { contract } = oldKeys.adopt.version
   const fetched = new WeakMap<Item, Promise<Seen>>()
 
-  async function open(item: Item, seen: Seen, adoptions = 0): Promise<Found> {
+  async function open(item: Item, seen: Seen, looks = 1): Promise<Found> {
     const early = fetched.get(item)
     fetched.delete(item)
     const found = await inner.open(item, seen)
@@ -33,8 +34,13 @@ export function withAdoption(
         ? await oldKeys.check(found, item, early)
         : [false, await (early ?? oldKeys.read(item))]
     if (counts !== false) return counts ? found : BYPASS
-    const adopted = old && adoptions < MAX_ADOPTIONS && (await adopter.adopt(item, old, found.bytes))
-    return adopted ? open(item, adopted.seen, adoptions + 1) : { type: 'missing', bytes: found.bytes }
+    const missing = { type: 'missing', bytes: found.bytes } as const
+    if (looks === MAX_LOOKS || (!old && found.type === 'missing')) return missing
+    const adopted = old && (await adopter.adopt(item, old, found.bytes))
+    if (adopted) return open(item, adopted.seen, looks + 1)
+    // The keys also seem to disagree if a `set` or an adoption came between the two reads, and that is no miss.
+    const now = await inner.fetch(item)
+    return now && !meets(unchanged(found.bytes), now) ? open(item, now, looks + 1) : missing
   }
 
   async function remove(item: Item): Promise<void> {
@@ -79,7 +85,10 @@ export function withAdoption(
       return inner.draft(item, form, options)
     },
     async begin(item, upcoming) {
-      const [commit, before] = await Promise.all([inner.begin(item, upcoming), oldKeys.tryRead(item)])
+      const [commit, before] = await Promise.all([
+        inner.begin(item, upcoming),
+        upcoming ? oldKeys.tryRead(item) : mirror.beforeLoad(item),
+      ])
       return { ...commit, replace: (replacement, held) => mirror.replace(commit, replacement, held, before) }
     },
     remove,

@@ -1,7 +1,8 @@
 import { types } from 'node:util'
 import { isPlainObject } from '../../base/objects.js'
+import { fromTelejson, hasMarkers, toTelejson } from './telejson.js'
 
-export type FormatName = 'json' | 'keyv' | 'bentocache' | 'cachified'
+export type FormatName = 'json' | 'telejson' | 'keyv' | 'bentocache' | 'cachified'
 
 /** A layout of your own for old entries. */
 export interface AdoptFormat {
@@ -18,6 +19,8 @@ export interface OldEntry {
   readonly freshUntil: number
   /** Until then, the library may serve it stale. */
   readonly usableUntil: number
+  /** On the clock of the instance that wrote it, if the format records that. */
+  readonly createdAt?: number
 }
 
 /** What an envelope may record of a write. */
@@ -34,6 +37,8 @@ export interface Format {
   readonly name: FormatName | 'custom'
   /** Old code reads the expiry from the bytes, so the key may outlive it. */
   readonly holdsExpiry: boolean
+  /** JSON that every read of the library takes for a missing key, if there is any. */
+  readonly placeholder?: string
   /** Throws for bytes of another layout. */
   read(bytes: Buffer): OldEntry
   write(value: unknown, stamp: Stamp): string | Uint8Array | undefined
@@ -74,14 +79,27 @@ export const FORMATS: Readonly<Record<FormatName, Format>> = {
   json: {
     name: 'json',
     holdsExpiry: false,
-    read: (bytes) => timeless(JSON.parse(bytes.toString())),
+    read(bytes) {
+      const text = bytes.toString()
+      // The bytes do not show whether old code means such a string as a marker or as data.
+      if (hasMarkers(text)) throw new TypeError('Perhaps telejson.')
+      return timeless(JSON.parse(text))
+    },
     write: (value) => JSON.stringify(value),
+  },
+  telejson: {
+    name: 'telejson',
+    holdsExpiry: false,
+    placeholder: '"_undefined_"',
+    read: (bytes) => timeless(JSON.parse(bytes.toString(), fromTelejson)),
+    write: (value) => JSON.stringify(value, toTelejson),
   },
   keyv: {
     name: 'keyv',
     holdsExpiry: true,
     read(bytes) {
-      const { value, expires } = objectOf(JSON.parse(bytes.toString(), fromKeyv))
+      const { value, expires, ...others } = objectOf(JSON.parse(bytes.toString(), fromKeyv))
+      if (Object.keys(others).length > 0) throw new TypeError('Not an envelope.')
       const until = numberOr(expires, NEVER)
       return { value, freshUntil: until, usableUntil: until }
     },
@@ -91,9 +109,10 @@ export const FORMATS: Readonly<Record<FormatName, Format>> = {
     name: 'bentocache',
     holdsExpiry: true,
     read(bytes) {
-      const { value, logicalExpiration } = objectOf(JSON.parse(bytes.toString()))
+      const { value, logicalExpiration, createdAt } = objectOf(JSON.parse(bytes.toString()))
       // Its grace period is whatever is left of the key's own life.
-      return { value, freshUntil: numberOr(logicalExpiration, NEVER), usableUntil: NEVER }
+      const freshUntil = numberOr(logicalExpiration, NEVER)
+      return { value, freshUntil, usableUntil: NEVER, createdAt: numberOr(createdAt, 0) }
     },
     write: (value, { now, freshFor, tags, createdAt }) =>
       JSON.stringify({ value, logicalExpiration: now + freshFor, tags, createdAt }),
@@ -101,13 +120,15 @@ export const FORMATS: Readonly<Record<FormatName, Format>> = {
   cachified: {
     name: 'cachified',
     holdsExpiry: true,
+    placeholder: 'null',
     read(bytes) {
       const { value, metadata } = objectOf(JSON.parse(bytes.toString()))
       const { createdTime, ttl = 0, swv, swr = swv } = objectOf(metadata)
       if (typeof createdTime !== 'number') throw new TypeError('Not a time.')
       const freshUntil = createdTime + numberOr(ttl, NEVER)
       // A null `swr` was Infinity when it was written.
-      return { value, freshUntil, usableUntil: freshUntil + numberOr(swr, swr === null ? NEVER : 0) }
+      const usableUntil = freshUntil + numberOr(swr, swr === null ? NEVER : 0)
+      return { value, freshUntil, usableUntil, createdAt: createdTime }
     },
     write: (value, { now, freshFor, staleWhileRevalidate }) =>
       JSON.stringify({ value, metadata: { ttl: freshFor, swr: staleWhileRevalidate, createdTime: now } }),

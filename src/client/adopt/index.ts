@@ -5,6 +5,7 @@ import { tagInvalidations } from './bentocache-tags.js'
 import { withAdoption } from './entries.js'
 import { Mirror } from './mirror.js'
 import { OldKeys } from './old-keys.js'
+import { OldValues } from './old-values.js'
 import type { AdoptSettings } from './options.js'
 import { earliestCheckpoint } from './tag-history.js'
 
@@ -24,14 +25,14 @@ interface Parts extends Pick<AdopterParts, 'expiry' | 'tagsFor'> {
 export function adoption(inner: Entries, adopt: AdoptSettings, parts: Parts): Adoption {
   const { host, settings, tagsFor } = parts
   const { link, keyspace, unconfirmed, tokens } = host
-  const oldKeys = new OldKeys(host, adopt)
+  const oldKeys = new OldKeys(host, adopt, parts.expiry.longestLife)
   const adopter = new Adopter({ ...parts, entries: inner, oldKeys })
-  const mirror = new Mirror(host, settings, oldKeys)
+  const mirror = new Mirror(host, oldKeys, new OldValues(host, settings, oldKeys), settings.timeout)
   const entries = withAdoption(inner, { oldKeys, adopter, mirror, keyspace, unconfirmed })
 
   const prefix = oldKeys.names.affixes?.prefix
   if (tagsFor) host.onHeartbeat.set('tally', () => void earliestCheckpoint(host, tokens))
-  if (tagsFor && adopt.format.name === 'bentocache' && prefix) {
+  if (tagsFor && adopt.format.name === 'bentocache' && prefix !== undefined) {
     tokens.followers.set(prefix, (tags) =>
       Promise.all(tagInvalidations(prefix, tags, Math.floor(link.store.now())).map((it) => link.write(it))),
     )

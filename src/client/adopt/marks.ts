@@ -27,8 +27,6 @@ export function digest(bytes: Buffer): string {
 
 /** The signature is random, so that cleaning up one mirror does not remove another of the same value. */
 export function signed(json: string, random: Random): string {
-  // Old code may use a number with INCR, or compare `true` as text.
-  if (!/[}\]"]$/.test(json)) return json
   const bits = Math.floor(random() * 2 ** (SIGNATURE_BYTES - 1))
   return `${json}\r${Array.from({ length: SIGNATURE_BYTES - 1 }, (_, at) => ((bits >> at) & 1 ? '\t' : ' ')).join('')}`
 }

@@ -1,31 +1,31 @@
-import { because, CallbackError, StoreError } from '../../base/errors.js'
-import { olderForms } from '../../contract/older-forms.js'
-import { isSameWrite } from '../../entry/format.js'
-import { oldKeyLayer } from '../../entry/layers.js'
-import { copy } from '../../shape/conform.js'
-import { fingerprint } from '../../shape/values.js'
+import { StoreError } from '../../base/errors.js'
+import { isSameWrite, LayerKind, VACANT, WRITE_LEASE } from '../../entry/format.js'
+import { oldKeyLayer, oldKeyOf } from '../../entry/layers.js'
+import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
 import type { Write } from '../../store/store.js'
-import type { Commit, Held, Replaced, Replacement } from '../entries/entries.js'
+import type { Commit, Held, Item, Replaced, Replacement } from '../entries/entries.js'
 import { conditionOn, type Lease } from '../entries/leases.js'
 import type { Storage } from '../entries/stored.js'
-import type { Events } from '../events.js'
-import type { Settings } from '../settings.js'
-import type { Tagged } from '../tags/entries.js'
-import { signed } from './marks.js'
+import { addToKeyvSet } from './keyv-set.js'
 import { digestOf, type OldKeys } from './old-keys.js'
-import { UNFIT } from './revive.js'
+import type { OldValue, OldValues } from './old-values.js'
 
-/** A `set` goes on over what old code writes meanwhile, this many times. */
+// Old code takes no leases, so its delete shows only if it removes something. A load is therefore stored only
+// if the old key held the same bytes from before the origin was read until the commit. If that key is empty:
+//
+// - A format that has a placeholder, which old code takes for a miss, gets one before the load.
+// - In the other formats, old code would take any bytes for a value. The load is mirrored, which leaves old code
+//   no worse off than a load of its own would, but its entry does not count. The next read loads again, and
+//   the old key now holds something that a delete would remove.
+
+/** In place of a digest. It matches no bytes, so no release that adopts serves the entry. */
+const UNCONFIRMED = '?'
+/** A `set` goes on over what old code writes meanwhile, this many times under one lease. */
 const MAX_SET_TRIES = 4
-
-/** What the old key is to hold; `null` for nothing. */
-interface OldValue {
-  readonly name: string
-  readonly bytes: Buffer | null
-  readonly ttl: number
-}
+/** How many other writes one that was overtaken waits out. */
+const MAX_RIVALS = 16
 
 /**
  * Stores a value under both keys, which no command can do at once on a cluster. The old key goes first, while
@@ -33,51 +33,91 @@ interface OldValue {
  */
 export class Mirror {
   constructor(
-    private readonly host: Pick<Storage, 'link' | 'leases' | 'random'> & { readonly events: Events },
-    private readonly settings: Pick<Settings, 'staleWhileRevalidate'>,
+    private readonly host: Pick<Storage, 'link' | 'leases'>,
     private readonly oldKeys: OldKeys,
+    private readonly oldValues: OldValues,
+    private readonly loadTimeout: number,
   ) {}
+
+  /** What the old key holds before the origin is read. It never rejects. */
+  async beforeLoad(item: Item): Promise<Seen> {
+    const { link, leases } = this.host
+    const before = await this.oldKeys.tryRead(item)
+    if (before !== null) return before
+    const key = this.oldKeys.names.of(item.key)
+    void this.oldKeys.writeTimes.seenEmpty(key)
+    const bytes = this.oldValues.placeholder()
+    if (!bytes) return null
+    const ttl = this.loadTimeout + leases.life
+    const result = await link.tryWrite({ key, when: 'absent', action: 'put', bytes, ttl })
+    return result?.applied ? bytes : (result?.current ?? undefined)
+  }
 
   /** `before` is what the old key held when the write began. */
   async replace(commit: Commit, replacement: Replacement, held: Held, before: Seen): Promise<Replaced> {
     const { link, leases } = this.host
     const { item, cause } = replacement
-    const old = this.#oldValueOf(replacement)
+    const isSet = cause === 'set'
+    const old = this.oldValues.of(replacement)
     if (old.bytes) await this.oldKeys.marks.mirrored(old.name, old.bytes, old.ttl)
-    // Sets share a lease, but only one at a time may write the old key, so each takes a lease of its own.
-    const hasLease = held.type === 'lease' && cause !== 'set'
-    const lease = hasLease ? held : await leases.takeOrThrow(item.storeKey, 'write', conditionOn(held))
     const isAsItWas = async (now: Buffer | null): Promise<boolean | undefined> =>
       held.type === 'entry'
         ? this.oldKeys.agree(held, item, now)
         : before !== undefined && isSame(before, now)
-    const result =
-      lease.type === 'lease' ? await this.#replaceBoth(commit, replacement, lease, old, isAsItWas) : lease
-    if (cause !== 'set' || 'stored' in result) return result
-    // A `set` that is overtaken counts as done, so what it was to replace must not stay behind to be adopted.
-    if (before === undefined) throw new StoreError('The store did not answer a read.')
-    if (before) await link.write({ key: old.name, when: unchanged(before), action: 'remove' })
-    return result
+
+    for (let over = held, rivals = 0; ; rivals++) {
+      // Sets share a lease, but only one at a time may write the old key, so each takes a lease of its own.
+      const lease =
+        over.type === 'lease' && !isSet
+          ? over
+          : await leases.takeOrThrow(item.storeKey, 'write', conditionOn(over))
+      if (lease.type === 'refused' && !isSet) return lease
+      const result =
+        lease.type === 'lease' ? await this.#replaceBoth(commit, replacement, lease, old, isAsItWas) : lease
+      if ('stored' in result && result.stored) return result
+
+      // What has to be cleaned up depends on how the write that overtook this one ends.
+      const current = await this.#outlastWrites(item, result.current)
+      const now = await this.oldKeys.read(item)
+      if (now === undefined || (isSet && before === undefined))
+        throw new StoreError('The store did not answer a read.')
+      const stored = current && parseStored(current)
+      const rival = stored?.type === 'entry' ? stored : undefined
+      const recorded = rival?.ticket === undefined ? undefined : oldKeyOf(rival)
+      const isLeftOver = isSame(now, old.bytes) && recorded?.digest !== digestOf(now)
+      // An adopted value may have been loaded before the `set`, however late old code wrote it. And a rival's
+      // entry no longer counts if our mirror landed after its own. Either way, the `set` goes on over it.
+      if (isSet && rival && recorded && rivals < MAX_RIVALS && (recorded.cause === 'adopt' || isLeftOver)) {
+        over = rival
+        continue
+      }
+      // A `set` that is overtaken counts as done, so older data must not stay for old code or for an adoption.
+      const isOlder =
+        isSet && !recorded && (isSame(now, before ?? null) || (rival && rival.ticket === undefined))
+      if (now && (isLeftOver || isOlder))
+        await link.write({ key: old.name, when: unchanged(now), action: 'remove' })
+      return { current }
+    }
   }
 
   async #replaceBoth(
     commit: Commit,
     replacement: Replacement,
     lease: Lease,
-    old: OldValue,
+    { name, bytes, ttl }: OldValue,
     isAsItWas: (now: Buffer | null) => Promise<boolean | undefined>,
   ): Promise<Replaced> {
     const { link, leases } = this.host
-    const { item, cause, layers } = replacement
-    const { name, bytes, ttl } = old
-    let result: Replaced | undefined
+    const { adopt, marks, writeTimes } = this.oldKeys
+    const { item, cause, layers, base } = replacement
+    const isWrite = cause === 'set' || cause === 'update'
     try {
       for (let tries = cause === 'set' ? MAX_SET_TRIES : 1; tries > 0; tries--) {
         // Old code cannot see our leases, so a load that a `delete` overtook must not reach its key.
         const [ours, now, mark] = await Promise.all([
           link.read(item.storeKey),
           this.oldKeys.read(item),
-          this.oldKeys.marks.lastAdopted(name),
+          marks.lastAdopted(name),
         ])
         if (ours === undefined || now === undefined) throw new StoreError('The store did not answer a read.')
         if (!isSameWrite(ours, lease.bytes)) return { current: ours }
@@ -91,55 +131,37 @@ export class Mirror {
         const { applied, current } = await link.write(write)
         // A client that resends sees its own write refuse the repeat.
         if (!applied && !isSame(current, bytes)) continue
-        await this.oldKeys.marks.forget(name, mark)
-        const recorded = {
-          digest: digestOf(bytes),
-          cause: cause === 'set' || cause === 'update' ? cause : 'load',
-        } as const
-        const layer = oldKeyLayer(this.oldKeys.adopt.version, recorded)
-        result = await commit.replace({ ...replacement, layers: [...layers, layer] }, lease)
-        return result
+        await Promise.all([
+          marks.forget(name, mark),
+          isWrite && writeTimes.replaced(name),
+          bytes && adopt.format.name === 'keyv' && addToKeyvSet(link, name, adopt.namespace),
+        ])
+        const isLoaded = !isWrite || (base && base.kind !== LayerKind.notFound)
+        const isUnconfirmed =
+          /* @fence load-over-empty-key */ bytes && isLoaded && !now && !adopt.trustsEmptyKeys
+        const digest = isUnconfirmed ? UNCONFIRMED : digestOf(bytes)
+        const layer = oldKeyLayer(adopt.version, { digest, cause: isWrite ? cause : 'load' })
+        return await commit.replace({ ...replacement, layers: [...layers, layer] }, lease)
       }
-      return { current: null }
+      // That is what releasing a write's lease leaves, and a `set` tries again over it.
+      return { current: cause === 'set' ? VACANT : null }
+    } catch (error) {
+      if (bytes) await link.tryWrite({ key: name, when: unchanged(bytes), action: 'remove' })
+      throw error
     } finally {
-      const retracting =
-        bytes && !result?.stored && link.tryWrite({ key: name, when: unchanged(bytes), action: 'remove' })
-      await Promise.all([retracting, leases.release(lease)])
+      await leases.release(lease)
     }
   }
 
-  #oldValueOf(draft: Tagged): OldValue {
-    const { format } = this.oldKeys.adopt
-    // Where old code goes by the key's life alone, it would take our stale window for fresh time.
-    const ttl = draft.freshFor + (format.holdsExpiry ? draft.keepFor : 0)
-    return { name: this.oldKeys.names.of(draft.item.key), bytes: this.#encode(draft), ttl }
-  }
-
-  /** The value as old code would store it; `null` if it has no honest old form, or would not come back equal. */
-  #encode({ form: newest, freshFor, loadTime, tags = [] }: Tagged): Buffer | null {
-    const { host, settings } = this
-    const { format, version: old } = this.oldKeys.adopt
-    if (newest.value === undefined) return null
-    // A `down` that fails was reported when the draft's views were made.
-    const form = [newest, ...olderForms(newest, () => {})].find((it) => it.version === old)
-    if (!form || form.pending.length > 0) return null
-    const now = Math.floor(host.link.store.now())
-    const { staleWhileRevalidate } = settings
-    try {
-      const stamp = { now, createdAt: now - loadTime, freshFor, staleWhileRevalidate, tags }
-      const written = format.write(copy(form.value), stamp)
-      if (written === undefined) return null
-      const bytes = Buffer.from(format.name === 'custom' ? written : signed(written as string, host.random))
-      const { value } = this.oldKeys.decode(bytes)
-      return value !== UNFIT && fingerprint(value) === fingerprint(form.value) ? bytes : null
-    } catch (cause) {
-      // A built-in format throws only because JSON cannot hold a bigint, which is no fault of the user's.
-      if (format.name === 'custom') {
-        const error = new CallbackError(...because(`${old.contract}: adopt.format.encode threw.`, cause))
-        host.events.emit('error', error)
-      }
-      return null
+  /** What our key holds once the writes that have a lease in it have ended, or have stalled. */
+  async #outlastWrites({ storeKey }: Item, current: Seen): Promise<Seen> {
+    const { leases } = this.host
+    for (let rivals = 0; current?.[3] === WRITE_LEASE && rivals < MAX_RIVALS; rivals++) {
+      const { seen } = await leases.outlast(storeKey, current, leases.term)
+      if (isSameWrite(seen, current)) break
+      current = seen
     }
+    return current
   }
 }
 

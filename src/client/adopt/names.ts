@@ -26,7 +26,9 @@ function affixesOf({ key }: AdoptSettings): Affixes | undefined {
 /** What heartbeats say of the option, for commands that have the store and no code. */
 export function useOf(adopt: AdoptSettings): AdoptUse {
   const { format, version } = adopt
-  return { format: format.name, version: version.number, shapeId: version.shapeId, affixes: affixesOf(adopt) }
+  // Release 0.1.0 ignores a heartbeat that names a format which it does not know.
+  const name = format.name === 'telejson' ? 'custom' : format.name
+  return { format: name, version: version.number, shapeId: version.shapeId, affixes: affixesOf(adopt) }
 }
 
 /** From an item's key to the name of its old key, and back. */

@@ -12,6 +12,7 @@ import { digest, Marks } from './marks.js'
 import { OldNames } from './names.js'
 import type { AdoptSettings } from './options.js'
 import { readOld, UNFIT } from './revive.js'
+import { WriteTimes } from './write-times.js'
 
 const KEYS_PER_SCAN = 500
 
@@ -30,13 +31,16 @@ export function digestOf(bytes: Buffer | null): string {
 export class OldKeys {
   readonly names: OldNames
   readonly marks: Marks
+  readonly writeTimes: WriteTimes
 
   constructor(
     private readonly storage: Pick<Storage, 'link' | 'keyspace' | 'unconfirmed'>,
     readonly adopt: AdoptSettings,
+    longestLife: number,
   ) {
     this.names = new OldNames(adopt.version.contract, adopt, storage.keyspace)
     this.marks = new Marks(storage, adopt.version.contract)
+    this.writeTimes = new WriteTimes(storage, adopt.version.contract, longestLife)
   }
 
   read(item: Item): Promise<Seen> {
@@ -70,6 +74,8 @@ export class OldKeys {
       counts = await this.agree(entry, item, old)
     }
     if (!counts || old) return [counts, old]
+    // Old code may have deleted the empty key since, which nothing would show.
+    if (/* @fence empty-old-key */ !this.adopt.trustsEmptyKeys && oldKeyOf(entry)) return [false, old]
     // A key can be empty twice: old code sets, we read our key, a `delete` removes both, we read the old key.
     const ours = await this.storage.link.read(item.storeKey)
     return [ours === undefined ? undefined : isSameWrite(ours, entry.bytes), old]
@@ -98,7 +104,7 @@ export class OldKeys {
     const mark = await this.marks.lastAdopted(name)
     // @fence delete-old-key
     await this.storage.link.write({ key: name, when: 'always', action: 'remove' })
-    await this.marks.forget(name, mark)
+    await Promise.all([this.marks.forget(name, mark), this.writeTimes.replaced(name)])
   }
 
   /**

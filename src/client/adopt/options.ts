@@ -17,6 +17,14 @@ export interface AdoptOptions<K = Key> {
    * Default: the text that `key` wraps.
    */
   readonly keyOf?: (name: string) => NoInfer<K> | undefined
+  /**
+   * Old code's delete of an empty key leaves no trace. By default nothing is served that such a delete could
+   * have been meant for, which in most formats costs a second load for each miss. `'trust'` saves that, and is
+   * safe if old code never deletes, or has stopped.
+   */
+  readonly emptyKeys?: 'reload' | 'trust'
+  /** With keyv 4: its namespace, so that its `clear()` always reaches what stillwarm writes. */
+  readonly namespace?: string
 }
 
 export interface AdoptSettings {
@@ -24,21 +32,28 @@ export interface AdoptSettings {
   readonly keyOf: ((name: string) => Key | undefined) | undefined
   readonly format: Format
   readonly version: Version
+  readonly trustsEmptyKeys: boolean
+  readonly namespace: string | undefined
 }
 
 export function toAdopt({ name, versions }: Definition, given: unknown): AdoptSettings {
   const owner = `${name}: adopt`
-  checkOptionNames(owner, given, ['key', 'format', 'version', 'keyOf'])
+  checkOptionNames(owner, given, ['key', 'format', 'version', 'keyOf', 'emptyKeys', 'namespace'])
   const options = given as AdoptOptions
   checkFunction(`${owner}.key`, options.key ?? null)
   checkFunction(`${owner}.keyOf`, options.keyOf)
   const numbers = versions.map(({ number }) => number)
   const version = versions[numbers.indexOf(toChoice(`${owner}.version`, options.version, numbers))] as Version
+  const { emptyKeys = 'reload', namespace } = options
+  if (namespace !== undefined && (typeof namespace !== 'string' || options.format !== 'keyv'))
+    throw optionError(`${owner}.namespace`, "a string, beside format: 'keyv'", namespace)
   return {
     key: options.key,
     keyOf: options.keyOf,
     format: toFormat(`${owner}.format`, options.format),
     version,
+    trustsEmptyKeys: toChoice(`${owner}.emptyKeys`, emptyKeys, ['reload', 'trust']) === 'trust',
+    namespace,
   }
 }
 

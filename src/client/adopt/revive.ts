@@ -33,6 +33,9 @@ function revive(shape: Shape, value: unknown, depth: number): unknown {
       return typeof value === 'string' && (ISO_TIME.test(value) || ISO_DAY.test(value))
         ? new Date(value)
         : value
+    case 'string':
+      // telejson marks every ISO string as a date.
+      return value instanceof Date ? value.toISOString() : value
     case 'bytes':
       return isBufferJson(value) ? Buffer.from(value.data) : value
     case 'array':
@@ -54,8 +57,9 @@ function revive(shape: Shape, value: unknown, depth: number): unknown {
 }
 
 function reviveMember(members: readonly Shape[], value: unknown, depth: number): unknown {
-  // A string that fits as it is stays a string.
-  if (typeof value !== 'object' && members.some((member) => fits(member, value))) return value
+  // A string or a Date that fits as it is stays what it is.
+  const isScalar = typeof value !== 'object' || value instanceof Date
+  if (isScalar && members.some((member) => fits(member, value))) return value
   const fitting = members.flatMap((member) => {
     const revived = revive(member, value, depth)
     return fits(member, revived) ? [{ revived, kept: fieldsKept(member, value) }] : []

@@ -23,13 +23,20 @@ const user = (id: string) => ({
   manager: id === '0' ? null : { name: 'secret-name' },
   ...(Number(id) % 2 === 0 && { nickname: 'secret-nick' }),
   scores: { [`secret${'abcdefghijklmnopqrst'[id]}`]: 1 },
+  owners: { secretAda: true, secretBo: true },
   [AWKWARD]: true,
 })
 
 test.each(Object.keys(LIBRARIES))('%s is recognised', async (format) => {
   const { prefix, start } = LIBRARIES[format]
-  await (await start(redis.url)).set('1', { value: 1, unit: 'kg' })
+  await (await start(redis.url)).set('1', { value: 1, at: new Date() })
   expect(recognise([Buffer.from(await redis.command<string>('get', `${prefix}1`))])).toBe(format)
+})
+
+test('one marker shows telejson, unless a date is unmarked', () => {
+  const formatOf = (...values) => recognise(values.map((it) => Buffer.from(JSON.stringify(it))))
+  expect(formatOf(1, 2, ['_undefined_'])).toBe('telejson')
+  expect(formatOf(1, new Date(5), ['_undefined_'])).toBe('json')
 })
 
 test('init writes a contract that locks, checks and adopts, with no data in it', async () => {
@@ -37,7 +44,7 @@ test('init writes a contract that locks, checks and adopts, with no data in it',
   for (const id of range(20)) await old.set(id, user(id))
   await redis.command('set', 'bentocache:user:broken', 'secret-garbage')
   await redis.command('hset', 'bentocache:user:hash', 'a', 'b')
-  const folder = project()
+  const folder = project({ 'user.ts': 'interface User { manager: { name: string }; nickname?: string }' })
   const { code, out } = await folder.run(`init --match bentocache:user:* --url ${redis.url}`)
   expect([code, out]).toEqual([0, expect.stringContaining('20 of 21 samples fit')])
   const source = folder.read('user.contract.ts')
@@ -93,8 +100,13 @@ test.each([
   [['2020-01-01T00:00:00.000Z', null], 'z.date().nullable()'],
   [['2020-01-01T00:00:00.000Z', 'soon'], 'z.string()'],
   [[[1, 'a']], 'z.array(z.union([z.number(), z.string()]))'],
+  [[{ ada: 1, bo: 'x' }], 'z.record(z.string(), z.union([z.number(), z.string()]))'],
+  [range(9).map(() => ({ ada: 1, bo: 2 })), 'z.record(z.string(), z.number())'],
+  [range(9).map((at) => ({ ada: 1, [Number(at) % 2 ? 'bo' : 'cy']: 2 })), 'z.record(z.string(), z.number())'],
+  [range(3).map(() => ({ id: 1, name: 'x' })), 'z.object({ id: z.number(), name: z.string() })'],
 ])('%j is %s', (values, schema) => {
-  expect(contractSource('it', infer(values))).toContain(`const V1 = ${schema}\n`)
+  const known = new Set(['line1', 'line2', 'zip', 'a', 'b'])
+  expect(contractSource('it', infer(values, known))).toContain(`const V1 = ${schema}\n`)
 })
 
 test('a pattern stays text in the option', () => {

@@ -5,6 +5,7 @@ import { contract } from '../../contract/contract.js'
 import { InputError } from '../../gate/finding.js'
 import type { Place } from '../../registry/registry.js'
 import { infer, kindOf } from './infer.js'
+import { propertyNamesIn } from './names.js'
 import { recognise } from './recognise.js'
 import { sampleKeys, toAffixes } from './sample.js'
 import { adoptSource, contractSource, nameFrom } from './source.js'
@@ -53,7 +54,7 @@ export async function init(place: Place, options: InitOptions): Promise<Initiali
       `None of the ${samples.length} samples is ${options.format ?? 'JSON'}. Write the contract by hand, and give adopt a format of your own: { decode, encode }.`,
     )
   }
-  const shape = infer(withoutStrays(values))
+  const shape = infer(withoutStrays(values), propertyNamesIn(resolve(cwd)))
   const fit = samples.filter((bytes) => {
     const { value } = readOld(FORMATS[formatName], shape, bytes)
     return value !== UNFIT && value !== undefined

@@ -9,16 +9,14 @@ import { kindOfValue } from '../../shape/values.js'
 /** Past this, a value is `unknown`. It also keeps a recursive type from filling the file. */
 const MAX_DEPTH = 12
 const MAX_FIELDS = 200
-/** Words, as a programmer names a field, with at most a small number after each. */
-const FIELD_NAME = /^[_$@]{0,2}[A-Za-z]+(\d{1,3}[A-Za-z]*)?([_-][A-Za-z]+\d{0,3}|[_-]\d{1,2}[a-z]*)*_{0,2}$/
 const NAMED_BY_NUMBER = /\d+$/
-/** With fewer objects than this, a name that comes once says nothing. */
+/** With fewer objects than this, a name that they all have says nothing. */
 const ENOUGH_OBJECTS = 3
 
 type Fields = Record<string, unknown>
 
-/** A shape that all the values fit, once their dates and bytes are revived. */
-export function infer(values: readonly unknown[], depth = 0): Shape {
+/** A shape that all the values fit, once their dates and bytes are revived. `known` names are not data. */
+export function infer(values: readonly unknown[], known: ReadonlySet<string>, depth = 0): Shape {
   if (values.length === 0 || depth > MAX_DEPTH) return ANY
   const byKind = new Map<string, unknown[]>()
   for (const value of values) {
@@ -27,7 +25,9 @@ export function infer(values: readonly unknown[], depth = 0): Shape {
   }
   // Only null was seen, so what else it holds is unknown.
   if (byKind.size === 1 && byKind.has('null')) return ANY
-  const members = [...byKind.keys()].sort().map((kind) => inferKind(kind, byKind.get(kind) ?? [], depth))
+  const members = [...byKind.keys()]
+    .sort()
+    .map((kind) => inferKind(kind, byKind.get(kind) ?? [], known, depth))
   return members.length === 1 ? (members[0] as Shape) : { kind: 'union', members }
 }
 
@@ -35,13 +35,18 @@ export function kindOf(value: unknown): string {
   return isBufferJson(value) ? 'bytes' : (kindOfValue(value) ?? 'null')
 }
 
-function inferKind(kind: string, values: readonly unknown[], depth: number): Shape {
+function inferKind(
+  kind: string,
+  values: readonly unknown[],
+  known: ReadonlySet<string>,
+  depth: number,
+): Shape {
   if (kind === 'string') return { kind: (values as string[]).every(isIsoTime) ? 'date' : 'string' }
-  if (kind === 'array') return { kind, items: infer((values as unknown[][]).flat(), depth + 1) }
-  return kind === 'object' ? inferObject(values as Fields[], depth) : ({ kind } as Shape)
+  if (kind === 'array') return { kind, items: infer((values as unknown[][]).flat(), known, depth + 1) }
+  return kind === 'object' ? inferObject(values as Fields[], known, depth) : ({ kind } as Shape)
 }
 
-function inferObject(objects: readonly Fields[], depth: number): Shape {
+function inferObject(objects: readonly Fields[], known: ReadonlySet<string>, depth: number): Shape {
   const seen = new Map<string, unknown[]>()
   for (const [name, value] of objects.flatMap(Object.entries)) {
     if (!seen.get(name)?.push(value)) seen.set(name, [value])
@@ -49,22 +54,23 @@ function inferObject(objects: readonly Fields[], depth: number): Shape {
   const record = (names: readonly string[]): Shape =>
     infer(
       names.flatMap((name) => seen.get(name) ?? []),
+      known,
       depth + 1,
     )
   const names = [...seen.keys()]
   if (isRecord(seen, objects.length)) return { kind: 'object', fields: new Map(), rest: record(names) }
 
   const fields = new Map<string, Field>()
-  const isSettled = objects.length < ENOUGH_OBJECTS || names.length <= 2 * commonCount(seen, objects.length)
-  const isField = (name: string): boolean => {
-    const count = seen.get(name)?.length ?? 0
-    if (count === objects.length && count >= ENOUGH_OBJECTS) return !isIdLike(name)
-    // Among many names that vary, one that comes once may be data. It is kept, unnamed.
-    return isWordy(name) && (count > 1 || isSettled)
-  }
+  const isInAll = (name: string): boolean => seen.get(name)?.length === objects.length
+  // A record's values are alike. Names that every object has, each with its own kind of value, are a type's.
+  const kinds = names.filter(isInAll).map((name) => kindsOf(seen.get(name) ?? []))
+  const isType =
+    objects.length >= ENOUGH_OBJECTS && new Set(kinds.filter((it) => it.length === 1).flat()).size > 1
+  // Any other name may be data, however often it comes. Its values are kept, unnamed.
+  const isField = (name: string): boolean => !isIdLike(name) && (known.has(name) || (isType && isInAll(name)))
   for (const name of names.filter(isField)) {
     const values = seen.get(name) ?? []
-    fields.set(name, { shape: infer(values, depth + 1), optional: values.length < objects.length })
+    fields.set(name, { shape: infer(values, known, depth + 1), optional: values.length < objects.length })
   }
   const others = names.filter((name) => !fields.has(name))
   return others.length > 0 ? { kind: 'object', fields, rest: record(others) } : { kind: 'object', fields }
@@ -78,23 +84,17 @@ function isRecord(seen: ReadonlyMap<string, readonly unknown[]>, objects: number
   // `sku1`, `sku2` and `sku3`.
   const stems = new Set(names.map((name) => name.replace(NAMED_BY_NUMBER, '')))
   if (names.length > 3 * stems.size || (stems.size === 1 && names.length > 2)) return true
-  const isUniform =
-    new Set(
-      [...seen.values()]
-        .flat()
-        .filter((it) => it !== null)
-        .map(kindOf),
-    ).size <= 1
+  const isUniform = kindsOf([...seen.values()].flat()).length <= 1
   return objects > 1 && isUniform && commonCount(seen, objects) === 0
+}
+
+function kindsOf(values: readonly unknown[]): string[] {
+  return [...new Set(values.filter((it) => it !== null).map(kindOf))]
 }
 
 /** How many names every object has. */
 function commonCount(seen: ReadonlyMap<string, readonly unknown[]>, objects: number): number {
   return [...seen.values()].filter((values) => values.length === objects).length
-}
-
-function isWordy(name: string): boolean {
-  return name.length <= 64 && FIELD_NAME.test(name) && !isIdLike(name)
 }
 
 /** A number, a date, an address, a path or a token. */

@@ -41,8 +41,8 @@ async function converge(world: World): Promise<void> {
   const { ttl } = world.scenario
   // An item that is not found is asked for again and again, unless every instance remembers that.
   const isRemembered = world.running.every(({ features }) => features.notFoundTtl)
-  const keys = world.scenario.keys.filter((key) => isRemembered || world.model.has(key))
   for (let round = 0; round < MAX_ROUNDS && !world.failure; round++) {
+    const keys = world.scenario.keys.filter((key) => isRemembered || world.model.has(key))
     const calls = world.originCalls
     const answers = []
     for (const by of world.running)
@@ -97,7 +97,8 @@ async function stampede(world: World): Promise<void> {
   await world.sleep(scenario.faults.latency + 1)
   const loads = (): number => running.reduce((sum, { client }) => sum + client.stats().loads, 0)
   const before = loads()
-  const time = scenario.timeout > LEASE_MS + 200 && dice.chance(0.2) ? LEASE_MS + 200 : 5
+  // An old key that expires during a load cannot be told from one that old code has deleted.
+  const time = scenario.timeout > LEASE_MS + 200 && !world.oldCode && dice.chance(0.2) ? LEASE_MS + 200 : 5
   world.calmOriginTime = time
   const reads = Promise.all(running.map((by) => read(world, by, 'shared')))
   await world.sleep(time - 1)

@@ -88,7 +88,7 @@ export class BoundCache {
       if (!Array.isArray(entry)) throw optionError('Each entry of setMany', 'a [key, value] pair', entry)
       return writer.prepare(this.#item(entry[0]), entry[1], ttl)
     })
-    return writer.setMany(prepared)
+    await writer.setMany(prepared)
   }
 
   async update(key: Key, edit: (value: unknown) => unknown): Promise<unknown> {
@@ -102,7 +102,8 @@ export class BoundCache {
   }
 
   async deleteMany(keys: Iterable<Key>): Promise<void> {
-    return this.#parts.writer.deleteMany(this.#list('deleteMany', keys).map((key) => this.#item(key)))
+    const items = this.#list('deleteMany', keys).map((key) => this.#item(key))
+    await this.#parts.writer.invalidate(items, 'remove')
   }
 
   async invalidating(keys: Iterable<Key>, change: () => unknown): Promise<unknown> {
@@ -112,7 +113,7 @@ export class BoundCache {
   }
 
   async expire(key: Key): Promise<void> {
-    await this.#parts.writer.expire(this.#item(key))
+    await this.#parts.writer.invalidate([this.#item(key)], 'expire')
   }
 
   async clear(): Promise<void> {

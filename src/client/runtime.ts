@@ -1,4 +1,5 @@
 import { Background } from '../base/background.js'
+import { Backlog } from '../base/backlog.js'
 import type { Clock, Random } from '../base/clock.js'
 import type { Version } from '../contract/version.js'
 import { checkSpelling, type Limits, toLimits } from '../origin/limits.js'
@@ -50,6 +51,7 @@ export class Runtime {
   readonly writes: WriteQueue = new WriteQueue()
   readonly attachments: Attachments
   readonly storeTimeout: number
+  readonly writeBacklog: Backlog = new Backlog()
   readonly busyLimits = new Set<LoadLimit>()
   /** Aborts the origin calls that only background jobs wait for. */
   readonly onClose = new Set<() => void>()
@@ -57,7 +59,6 @@ export class Runtime {
   readonly onHeartbeat = new Map<string, () => void>()
   interceptor: Interceptor | undefined
   isClosed = false
-  pendingWrites = 0
   readonly #origins = new Map<string, { origin: Origin; budgetWaits: number; overBudget: number }>()
   readonly #stats = new Map<string, CacheStats>()
   #storeErrors = 0

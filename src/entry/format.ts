@@ -26,6 +26,10 @@ export const TICKET_UNIT = 128
 export const LOAD_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, LOAD_LEASE])
 export const WRITE_LEASE_HEAD: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, WRITE_LEASE])
 
+export function isWriteLease(seen: Buffer | null | undefined): boolean {
+  return seen?.length === STAMP_BYTES && WRITE_LEASE_HEAD.equals(seen.subarray(0, ID_AT))
+}
+
 /** What every entry and lease of this format starts with. */
 export const FORMAT_HEAD: Buffer = LOAD_LEASE_HEAD.subarray(0, 3)
 

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { describe, expect, test, vi } from 'vitest'
-import { createClient, memoryStore } from '../../src/index.js'
+import { createClient } from '../../src/index.js'
 import { fleet, metered, range, user1, user3, v1, v3, words } from '../support/fleet.js'
 
 const ttl = '1h'
@@ -45,29 +45,68 @@ test("a caller's context reaches the calls that it waits for, and never serves a
   expect(calls.sort()).toEqual(['0: x', '1: y', '2: undefined', 'a,b: x', 'c: y'])
 })
 
-test('a call for one key runs in the AsyncLocalStorage of the read that caused it', async () => {
+describe('a call takes the async context and the `context` of the read that caused it', () => {
   const request = new AsyncLocalStorage()
-  const store = memoryStore()
-  await createClient({ store })
-    .cache(v1, { ttl })
-    .setMany([
-      ['old', user1('old')],
-      ['stale', user1('stale')],
-    ])
-  const seen = {}
-  const noting = (answer) => (id) => {
-    seen[id] = request.getStore() ?? 'none'
-    return answer(id)
+  const origins = { user: { overBudget: 'call', concurrency: 1 } }
+
+  /** Has two requests read a key each, and gives what each origin call saw. */
+  async function seenBy(versions, optionsWith, act = (cache, id) => cache.get(id, { context: id })) {
+    const world = fleet()
+    await world
+      .client()
+      .cache(v1, { ttl })
+      .setMany(['a', 'b'].map((id) => [id, user1(id)]))
+    const seen = []
+    const noting =
+      (answer) =>
+      async (asked, { context }) => {
+        await world.sleep(5)
+        seen.push(`${asked} ${request.getStore()} ${context}`)
+        return Array.isArray(asked) ? new Map(asked.map((id) => [id, answer(id)])) : answer(asked)
+      }
+    const cache = world.client({ origins }).cache(versions, { ttl, maxLoads: 1, ...optionsWith(noting) })
+    await world.clock.run(Promise.all(['a', 'b'].map((id) => request.run(id, () => act(cache, id)))))
+    await world.idle()
+    return seen.sort()
   }
-  await request.run('request', async () => {
-    const client = createClient({ store })
-    const hydrate = { paymentTier: noting(() => 'pro') }
-    const cache = client.cache(v3, { ttl, staleWhileRevalidate: '1m', load: noting(user3), hydrate })
-    await cache.expire('stale')
-    await cache.getMany(['old', 'stale', 'missing'])
-    await client.idle()
+  const readAfter = (change) => (cache, id) => cache[change](id).then(() => cache.get(id, { context: id }))
+
+  test.each(
+    [
+      ['a miss that had to queue', v1, (noting) => ({ load: noting(user1) }), readAfter('delete')],
+      ['a refresh', v1, (noting) => ({ load: noting(user1) }), readAfter('expire')],
+      [
+        'a refresh in the background',
+        v1,
+        (noting) => ({ load: noting(user1), staleWhileRevalidate: ttl }),
+        readAfter('expire'),
+      ],
+      ['a reload for a tag', v1, (noting) => ({ load: noting(user1), tags: () => ['tag'] })],
+      ['a reload in the background', v3, (noting) => ({ load: noting(user3) })],
+      ['a hydration in the background', v3, (noting) => ({ hydrate: { paymentTier: noting(() => 'pro') } })],
+      [
+        '`load` beside a `loadMany`',
+        v1,
+        (noting) => ({ load: noting(user1), loadMany: noting(user1) }),
+        readAfter('delete'),
+      ],
+    ].map(([name, versions, optionsWith, act]) => ({ name, versions, optionsWith, act })),
+  )('for $name', async ({ versions, optionsWith, act }) => {
+    expect(await seenBy(versions, optionsWith, act)).toEqual(['a a a', 'b b b'])
   })
-  expect(seen).toEqual({ old: 'request', stale: 'request', missing: 'request' })
+
+  test('but a bulk call has no async context, even for one key', async () => {
+    const seen = await seenBy(v1, (noting) => ({ loadMany: noting(user1) }), readAfter('delete'))
+    expect(seen).toEqual(['a undefined a', 'b undefined b'])
+  })
+
+  test('and a backfill has neither', async () => {
+    const optionsWith = (noting) => ({ hydrate: { paymentTier: noting(() => 'pro') } })
+    expect(await seenBy(v3, optionsWith, (cache) => cache.backfill())).toEqual([
+      'a undefined undefined',
+      'b undefined undefined',
+    ])
+  })
 })
 
 test('waitUntil is given each background job before the read returns', async () => {

@@ -1,5 +1,5 @@
 import { StoreError } from '../../base/errors.js'
-import { isSameWrite, LayerKind, VACANT, WRITE_LEASE } from '../../entry/format.js'
+import { isSameWrite, isWriteLease, LayerKind, VACANT } from '../../entry/format.js'
 import { oldKeyLayer, oldKeyOf } from '../../entry/layers.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
@@ -156,7 +156,7 @@ export class Mirror {
   /** What our key holds once the writes that have a lease in it have ended, or have stalled. */
   async #outlastWrites({ storeKey }: Item, current: Seen): Promise<Seen> {
     const { leases } = this.host
-    for (let rivals = 0; current?.[3] === WRITE_LEASE && rivals < MAX_RIVALS; rivals++) {
+    for (let rivals = 0; current && isWriteLease(current) && rivals < MAX_RIVALS; rivals++) {
       const { seen } = await leases.outlast(storeKey, current, leases.term)
       if (isSameWrite(seen, current)) break
       current = seen

@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.js'
 import { ContentionError, StoreError } from '../../base/errors.js'
-import { type Entry, endOf, isBlock, ticketOf, WRITE_LEASE } from '../../entry/format.js'
+import { type Entry, endOf, isBlock, isSameWrite, isWriteLease, ticketOf } from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
@@ -66,7 +66,7 @@ export class PendingSet {
       if (taken.type === 'lease') return this.#holdLease(taken)
       if (/* @fence set-keeps-block */ isBlock(taken.current)) return
       const stored = taken.current && parseStored(taken.current)
-      if (stored?.type === 'lease' && stored.bytes[3] === WRITE_LEASE) {
+      if (stored && isWriteLease(stored.bytes)) {
         return this.#holdLease(leases.share(key, stored.bytes))
       }
       if (stored?.type === 'entry') {
@@ -78,13 +78,27 @@ export class PendingSet {
     throw this.#contended()
   }
 
-  /** Resolves once the draft is stored, or a later write has replaced it. */
-  async commit(commit: Commit, draft: Draft): Promise<void> {
+  /**
+   * Resolves once the draft is stored, or a later write has replaced it. A lease that it has to wait for may be
+   * that of a later `set` which is queued behind it. So it stops, and gives false, once `untilSuperseded` resolves.
+   */
+  async commit(commit: Commit, draft: Draft, untilSuperseded: () => Promise<void>): Promise<boolean> {
+    const { leases } = this.storage
     const replacement = { ...draft, cause: 'set', ticket: this.ticket } as const
     for (let tries = 0; tries < MAX_TRIES; tries++) {
-      if (!this.#held) return
-      const result = await commit.replace(replacement, this.#held)
-      if (result.stored || !(await this.#mayRetryOver(result.current))) return
+      const result = this.#held && (await commit.replace(replacement, this.#held))
+      if (!result || result.stored) return true
+      let { current } = result
+      while (current && isWriteLease(current)) {
+        const outlasted = await Promise.race([
+          leases.outlast(this.item.storeKey, current, leases.life),
+          untilSuperseded(),
+        ])
+        if (!outlasted) return false
+        if (isSameWrite(outlasted.seen, current)) break
+        current = outlasted.seen
+      }
+      if (!(await this.#mayRetryOver(current))) return true
     }
     throw this.#contended()
   }
@@ -95,8 +109,7 @@ export class PendingSet {
 
   /** The table above. It holds what the key now holds, if the commit is to be tried again. */
   async #mayRetryOver(current: Seen): Promise<boolean> {
-    const { link, leases, keyspace } = this.storage
-    const key = this.item.storeKey
+    const { link, keyspace } = this.storage
     if (current === undefined) throw this.#unanswered()
     if (current === null) {
       const hasExpired = link.store.now() >= this.#expiresAt
@@ -107,21 +120,25 @@ export class PendingSet {
       )
     }
     const stored = parseStored(current)
-    if (stored.type === 'newer-format') return this.#notify(current)
-    if (stored.type === 'lease') {
-      if (current[3] !== WRITE_LEASE) return this.#notify(current)
-      const { seen, isOverdue } = await leases.outlast(key, current, leases.life)
-      if (!isOverdue && !seen?.equals(current)) return this.#mayRetryOver(seen)
+    if (stored.type === 'damaged' || isWriteLease(current)) {
+      // A write has given up its lease, or has stopped renewing it.
+      this.#held = { type: 'other', bytes: current }
+      return true
     }
-    if (stored.type !== 'entry') this.#held = { type: 'other', bytes: current }
-    else if (stored.ticket === undefined) {
+    if (stored.type !== 'entry' || stored.ticket === 'load') return this.#notify(current)
+    if (stored.ticket === undefined) {
       // @fence set-removes-unordered
       const when = unchanged(current)
-      const result = await link.write({ key, when, action: 'remove', notify: keyspace.changes })
+      const result = await link.write({
+        key: this.item.storeKey,
+        when,
+        action: 'remove',
+        notify: keyspace.changes,
+      })
       return !result.applied && this.#mayRetryOver(result.current)
-    } else if (stored.ticket === 'load') return this.#notify(current)
-    else if (/* @fence set-ticket-order */ stored.ticket >= this.ticket) return false
-    else this.#holdEntry(stored)
+    }
+    if (/* @fence set-ticket-order */ stored.ticket >= this.ticket) return false
+    this.#holdEntry(stored)
     return true
   }
 

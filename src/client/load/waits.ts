@@ -1,4 +1,5 @@
 import { AsyncResource } from 'node:async_hooks'
+import { Backlog } from '../../base/backlog.js'
 import { CycleError, LimitError } from '../../base/errors.js'
 import type { Item } from '../entries/entries.js'
 import { currentCall } from './nesting.js'
@@ -31,12 +32,9 @@ export interface Joined<T> {
   leave?(): void
 }
 
-/** Each takes about 3 kB, so a client's backlog fits a small heap. */
-const MAX_WAITING_READS = 25_000
-
 /** Every wait of a read for an origin goes through here, to be bounded, aborted, and kept out of deadlocks. */
 export class Waits {
-  #waiting = 0
+  readonly #backlog = new Backlog()
 
   /** `kind` is the kind of work that `join` starts or joins for the reader's item, as its calls are given it. */
   async until<T>(
@@ -45,16 +43,15 @@ export class Waits {
     kind: string,
     join: (nesting: Nesting) => Joined<T>,
   ): Promise<T> {
-    if (this.#waiting >= MAX_WAITING_READS) {
+    if (!this.#backlog.add(1)) {
       throw new LimitError(
-        `${contract}: ${MAX_WAITING_READS} reads of this client are waiting for origins already.`,
+        `${contract}: ${this.#backlog.limit} reads of this client are waiting for origins already.`,
       )
     }
     const call = currentCall()
     const work = call ? kind + reader.item.storeKey : ''
     const stopWaiting = call?.waitFor(work)
     let joined: Joined<T> | undefined
-    this.#waiting++
     try {
       if (call?.isAwaitedBy(work, false)) {
         throw new CycleError(
@@ -69,7 +66,7 @@ export class Waits {
       if (reader.signal?.aborted) joined?.leave?.()
       throw error
     } finally {
-      this.#waiting--
+      this.#backlog.remove(1)
       stopWaiting?.()
     }
   }

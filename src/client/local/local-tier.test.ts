@@ -73,6 +73,19 @@ test('refilled in the middle of a delete, it holds nothing old once the delete r
   expect(await world.cache.get('a')).toBeUndefined()
 })
 
+test.each([
+  ['another', 'local'],
+  ['tag', 'store'],
+])('a read that an invalidation of the tag "%s" overtakes is next served from %s', async (tag, source) => {
+  const world = await warm()
+  await world.other.set('b', 'old')
+  await world.deliver()
+  const reading = world.cache.get('b')
+  world.wire.subscriber.message(`sw!tag:${tag}`)
+  await reading
+  expect(await sourceOf(world.cache, 'b')).toBe(source)
+})
+
 test('an answer that a change overtook is not kept', async () => {
   const world = await warm()
   await world.other.set('b', 'old')

@@ -1,4 +1,4 @@
-import { type Entry, isSameWrite, WRITE_LEASE } from '../../entry/format.js'
+import { type Entry, isSameWrite, isWriteLease } from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
 import { copierOf } from '../../shape/copier.js'
 import type { Seen } from '../../store/link.js'
@@ -45,7 +45,7 @@ export class Misses {
   }
 
   async awaitLease(request: Request, lease: Buffer): Promise<Next> {
-    const isLoad = lease[3] !== WRITE_LEASE
+    const isLoad = !isWriteLease(lease)
     if (isLoad && !this.mayLoad(request) && request.mode !== 'update') return nothing(lease)
 
     // Never by key alone: the load under another lease may have begun before a delete.

@@ -1,22 +1,7 @@
 import type { Clock } from '../../base/clock.js'
 import { KeyQueue } from '../../base/key-queue.js'
 import { currentCall } from '../load/nesting.js'
-
-/** Sets of one key that follow each other with no other write between. */
-export interface Series {
-  /** The writes ahead of the series. Its sets claim the key as soon as these have ended, without waiting for each other. */
-  readonly ahead: Promise<void> | undefined
-  /** The ticket of the last of them to commit, which the next must exceed. */
-  ticket: number
-  /** One of them failed, so the key is about to be removed, perhaps after the others have committed. */
-  failure: unknown
-  latest: QueuedSet | undefined
-}
-
-export interface QueuedSet {
-  /** The outcome of the next set of the series, if that is sure to replace this one's value. */
-  replacedBy: Promise<void> | undefined
-}
+import { Series } from './series.js'
 
 /** Makes a client's writes of each key end in the order of the calls. */
 export class WriteQueue {
@@ -43,17 +28,14 @@ export class WriteQueue {
   async runSet<T>(key: string, join: (series: Series) => () => Promise<T>): Promise<T> {
     const lane = this.#laneOf(key)
     const open = this.#series.get(lane)
-    const series =
-      open && !open.failure
-        ? open
-        : { ahead: this.#keys.drained(lane), ticket: 0, failure: undefined, latest: undefined }
+    const series = open && !open.failure ? open : new Series(this.#keys.drained(lane))
     this.#series.set(lane, series)
     const inTurn = join(series)
-    const { latest } = series
+    const { joined } = series
     try {
       return await this.#runCounted(this.#sets, lane, inTurn)
     } finally {
-      if (series.latest === latest && this.#series.get(lane) === series) this.#series.delete(lane)
+      if (series.joined === joined && this.#series.get(lane) === series) this.#series.delete(lane)
     }
   }
 

@@ -1,4 +1,5 @@
 import type { Background } from '../../base/background.js'
+import type { Backlog } from '../../base/backlog.js'
 import { deferred } from '../../base/deferred.js'
 import { LimitError, StoreError, ValueError } from '../../base/errors.js'
 import { andThen } from '../../base/soon.js'
@@ -7,14 +8,14 @@ import type { Version } from '../../contract/version.js'
 import type { Changes } from '../entries/changes.js'
 import type { Commit, Entries, Item, Upcoming } from '../entries/entries.js'
 import { PendingSet, type SetStorage } from '../entries/set.js'
-import { type QueuedSet, type Series, WriteQueue } from './queue.js'
+import { WriteQueue } from './queue.js'
+import type { Series, Superseded } from './series.js'
 
 export interface WriterHost extends SetStorage {
   readonly writes: WriteQueue
   readonly changes: Pick<Changes, 'message'>
   readonly background: Background
-  /** Sets and updates that have been called and have not ended. */
-  pendingWrites: number
+  readonly writeBacklog: Backlog
   /** Makes a version live, if it is not yet. */
   announce(version: Version): void
 }
@@ -25,8 +26,8 @@ export interface Prepared extends Upcoming {
 
 /** A larger `setMany` or `deleteMany` goes to the store this many keys at a time. */
 const KEYS_PER_CHUNK = 1000
-/** Each takes about 4 kB, so a client's backlog fits a small heap. Deletes are never refused. */
-const MAX_PENDING_WRITES = 25_000
+
+type Write = (at: number, queue: WriteQueue) => Promise<unknown>
 
 /** The write path. A write that the store does not acknowledge rejects, and its key is no longer trusted. */
 export class Writer {
@@ -50,17 +51,13 @@ export class Writer {
     return { item, supplied, draft }
   }
 
-  setMany(all: readonly Prepared[]): Promise<void> {
+  setMany(all: readonly Prepared[]): Promise<unknown> {
     const items = all.map(({ item }) => item)
-    return this.#counted(Math.min(all.length, KEYS_PER_CHUNK), () =>
-      this.#inChunks(items, (at, queue) => this.#set(all[at] as Prepared, queue)),
-    )
+    return this.#writeAll(items, (at, queue) => this.#set(all[at] as Prepared, queue))
   }
 
-  deleteMany(items: readonly Item[]): Promise<void> {
-    return this.#inChunks(items, (at, queue) =>
-      this.#change(items[at] as Item, queue, (item) => this.entries.remove(item)),
-    )
+  invalidate(items: readonly Item[], how: 'remove' | 'expire'): Promise<unknown> {
+    return this.#writeAll(items, (at, queue) => this.#change(items[at] as Item, queue, this.entries[how]))
   }
 
   async invalidating<T>(items: readonly Item[], change: () => T | PromiseLike<T>): Promise<T> {
@@ -83,19 +80,15 @@ export class Writer {
     return result
   }
 
-  async expire(item: Item): Promise<void> {
-    await this.#change(item, this.host.writes, () => this.entries.expire(item))
-  }
-
   clear(): Promise<void> {
     this.host.announce(this.version)
     return this.entries.clear().finally(this.host.background.hold())
   }
 
-  update<T>(item: Item, update: () => Promise<T>): Promise<T> {
-    const inTurn = (): Promise<T> => this.#acknowledged(item, update)
-    return this.#counted(1, () =>
-      this.#published(item, () => this.host.writes.runUpdate(item.storeKey, inTurn)),
+  update(item: Item, update: () => Promise<unknown>): Promise<unknown> {
+    const inTurn = (): Promise<unknown> => this.#acknowledged(item, update)
+    return this.#writeAll([item], (_, queue) =>
+      this.#published(item, () => queue.runUpdate(item.storeKey, inTurn)),
     )
   }
 
@@ -106,32 +99,35 @@ export class Writer {
 
   /**
    * It claims the key at once, so that a delete by another instance from now on beats it. It commits in its
-   * turn, unless a newer value for the key is waiting by then: a busy key costs one commit for each round trip.
+   * turn, unless a newer value for the key is ready by then: a busy key costs one commit for each round trip.
    */
   #set(prepared: Prepared, queue: WriteQueue): Promise<void> {
     const { item, draft } = prepared
     const pending = new PendingSet(this.host, this.version.contract, item)
-    const own: QueuedSet = { replacedBy: undefined }
     const outcome = deferred()
 
     const join = (series: Series) => {
-      if (series.latest && !(draft instanceof Promise)) series.latest.replacedBy = outcome.promise
-      series.latest = own
+      const order = ++series.joined
       const claim = (): Promise<[unknown, Commit]> =>
         Promise.all([pending.claim(), this.entries.begin(item, prepared)])
       const claimed = series.ahead ? /* @fence set-claims-in-order */ series.ahead.then(claim) : claim()
-      claimed.catch(() => {})
-      return (): Promise<boolean> =>
-        this.#acknowledged(item, async () => {
-          const [, commit] = await claimed
-          const ready = await draft
-          if (series.failure) throw series.failure
-          if (own.replacedBy) return false
-          pending.ticket = /* @fence set-ticket-rises */ Math.max(pending.ticket, series.ticket + 1)
-          series.ticket = pending.ticket
-          await pending.commit(commit, ready)
-          return true
-        }).catch(async (error) => {
+      const ready = claimed.then(async ([, commit]) => [commit, await draft] as const)
+      ready.then(
+        () => series.noteReady(order, outcome.promise),
+        () => pending.release(),
+      )
+      const inTurn = async (): Promise<Superseded | undefined> => {
+        const [commit, value] = await ready
+        if (series.failure) throw series.failure
+        if (series.after(order)) return series.after(order)
+        pending.ticket = /* @fence set-ticket-rises */ Math.max(pending.ticket, series.ticket + 1)
+        series.ticket = pending.ticket
+        return (await pending.commit(commit, value, () => series.untilAfter(order)))
+          ? undefined
+          : series.after(order)
+      }
+      return (): Promise<Superseded | undefined> =>
+        this.#acknowledged(item, inTurn).catch(async (error) => {
           if (error instanceof StoreError) series.failure = error
           // A store that is full still removes, and the rest of the fleet is still serving the older value.
           await this.host.unconfirmed.settle(item.storeKey)
@@ -141,7 +137,7 @@ export class Writer {
 
     this.#published(item, async () => {
       try {
-        if (!(await queue.runSet(item.storeKey, join))) await own.replacedBy
+        await (await queue.runSet(item.storeKey, join))?.outcome
       } finally {
         await pending.release()
       }
@@ -149,41 +145,41 @@ export class Writer {
     return outcome.promise
   }
 
+  /** Starts a write of each item, if the backlog has room. For one item, it gives that write's result. */
+  #writeAll(items: readonly Item[], write: Write): Promise<unknown> {
+    const { writes, writeBacklog } = this.host
+    const count = Math.min(items.length, KEYS_PER_CHUNK)
+    if (writeBacklog.add(count)) {
+      const writing = items.length === 1 ? write(0, writes) : this.#inChunks(items, write)
+      return writing.finally(() => writeBacklog.remove(count))
+    }
+    // Their origin may have changed already, so what the keys hold must go, as after a write that failed.
+    for (const item of items) {
+      this.entries.distrust(item)
+      this.host.changes.message(item.storeKey)
+    }
+    throw new LimitError(
+      `${this.version.contract}: ${writeBacklog.limit} writes of this client are under way already. Await them, or use \`setMany\` and \`deleteMany\`.`,
+    )
+  }
+
   /** Waits for every write before it reports a failure, so that none is still on its way afterwards. */
-  async #inChunks(
-    items: readonly Item[],
-    write: (at: number, queue: WriteQueue) => Promise<unknown>,
-  ): Promise<void> {
+  async #inChunks(items: readonly Item[], write: Write): Promise<void> {
     let failure: PromiseRejectedResult | undefined
-    const writeAll = async (queue: WriteQueue): Promise<void> => {
+    const inChunks = async (queue: WriteQueue): Promise<void> => {
       for (let from = 0; from < items.length; from += KEYS_PER_CHUNK) {
         const chunk = items.slice(from, from + KEYS_PER_CHUNK).map((_, at) => write(from + at, queue))
         const results = await Promise.allSettled(chunk)
         failure ??= results.find((it) => it.status === 'rejected')
       }
     }
-    if (items.length <= KEYS_PER_CHUNK) await writeAll(this.host.writes)
+    if (items.length <= KEYS_PER_CHUNK) await inChunks(this.host.writes)
     else {
       // The whole job takes its place in the queue for every key now, and orders its own writes apart.
       const keys = items.map(({ storeKey }) => storeKey)
-      await this.host.writes.run(keys, () => writeAll(new WriteQueue())).finally(this.host.background.hold())
+      await this.host.writes.run(keys, () => inChunks(new WriteQueue())).finally(this.host.background.hold())
     }
     if (failure) throw failure.reason
-  }
-
-  async #counted<T>(count: number, write: () => Promise<T>): Promise<T> {
-    const { host } = this
-    if (host.pendingWrites + count > MAX_PENDING_WRITES) {
-      throw new LimitError(
-        `${this.version.contract}: ${MAX_PENDING_WRITES} writes of this client are under way already. Await them, or use \`setMany\`.`,
-      )
-    }
-    host.pendingWrites += count
-    try {
-      return await write()
-    } finally {
-      host.pendingWrites -= count
-    }
   }
 
   /** Tells this process's local tiers of a change, without waiting for the store's message. */

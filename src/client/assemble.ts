@@ -15,6 +15,7 @@ import { Expiry } from './entries/expiry.js'
 import { shapeKeeper } from './entries/shapes.js'
 import { storedEntries } from './entries/stored.js'
 import { Unpacker } from './entries/unpacker.js'
+import { withRepairs } from './failover/entries.js'
 import { OriginCalls } from './load/call.js'
 import { Flights } from './load/flights.js'
 import { Loader, MAX_KEYS_PER_LOAD } from './load/loader.js'
@@ -99,7 +100,8 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
     onError,
   })
   const adopting = adopt && adoption(stored, adopt, { host: runtime, settings, expiry, tagsFor })
-  const entries = withTags(adopting?.entries ?? stored, { version, tokens, tagsFor, store, longestLife })
+  const repaired = withRepairs(adopting?.entries ?? stored, runtime, name, adopting?.oldKeys)
+  const entries = withTags(repaired, { version, tokens, tagsFor, store, longestLife })
 
   // Calling origins.
   const limit = new LoadLimit({ contract: name, maxLoads, timeout, clock, link, busy: runtime.busyLimits })

@@ -115,9 +115,7 @@ export class Client {
   async invalidateTags(tags: readonly string[]): Promise<void> {
     const runtime = this.#open()
     runtime.announce()
-    await runtime.tokens
-      .invalidate(toTags("invalidateTags' argument", tags))
-      .finally(runtime.background.hold())
+    await runtime.invalidateTags(toTags("invalidateTags' argument", tags)).finally(runtime.background.hold())
   }
 
   /**

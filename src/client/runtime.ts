@@ -15,6 +15,8 @@ import { Leases } from './entries/leases.js'
 import { UnconfirmedWrites } from './entries/unconfirmed.js'
 import { Events, type Interceptor } from './events.js'
 import { IN_COMMAND } from './inspect.js'
+import { Repairs } from './failover/repairs.js'
+import { tagInvalidator } from './failover/tags.js'
 import { Waits } from './load/waits.js'
 import { type CacheStats, emptyCacheStats, type Stats, sumCacheStats } from './stats.js'
 import { TagTokens } from './tags/tokens.js'
@@ -47,6 +49,8 @@ export class Runtime {
   readonly goLive: GoLive
   /** The newest versions of the caches that have not gone live yet. */
   readonly #notLive = new Map<string, Version>()
+  readonly repairs: Repairs
+  readonly invalidateTags: (tags: readonly string[]) => Promise<void>
   readonly waits: Waits = new Waits()
   readonly writes: WriteQueue = new WriteQueue()
   readonly attachments: Attachments
@@ -93,6 +97,8 @@ export class Runtime {
     this.tokens = new TagTokens(this)
     this.goLive = new GoLive(this, clock)
     this.onHeartbeat.set('go-live', () => this.goLive.refresh())
+    this.repairs = new Repairs(this)
+    this.invalidateTags = tagInvalidator(this, this.tokens, this.repairs)
     this.attachments = new Attachments(this.link, this.keyspace)
     this.onHeartbeat.set('attachments', () => this.attachments.renew())
   }

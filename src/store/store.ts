@@ -59,6 +59,13 @@ export interface Store {
   addToSet?(key: string, member: string, create: boolean): Promise<unknown>
   /** Listens for the keys of writes that name this channel in `notify`, until the result is called. */
   subscribe(channel: string, subscriber: Subscriber): () => void
+  /**
+   * For a store that can lose a write which it has acknowledged, as a replica does that is promoted too soon.
+   * Calls `onChange` after each reconnection or change of primary, until the result is called. Commands sent
+   * from then on must reach the new primary, or fail. The client then removes again what it invalidated in the
+   * last minute, so a needless call costs some reads.
+   */
+  readonly watch?: ((onChange: () => void) => () => void) | undefined
   /** Marks the store as used by one more client. Connections that it opened close with the last release. */
   retain(): () => Promise<void>
 }
@@ -68,6 +75,9 @@ export interface Store {
  * that begin with `startsWith` and, if `length` is given, are exactly that long.
  */
 export type Condition = 'always' | 'absent' | { readonly startsWith: Buffer; readonly length?: number }
+
+/** How long after a write a failover is still taken to have lost it, perhaps. */
+export const FAILOVER_MEMORY_MS = 60_000
 
 /** How many bytes the store mints for `mint` and `pin`. */
 export const TOKEN_BYTES = 8

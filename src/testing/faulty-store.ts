@@ -153,6 +153,9 @@ export function faultyStore(store: Store, options: FaultyStoreOptions = {}): Fau
     get shard() {
       return store.shard?.bind(store)
     },
+    get watch() {
+      return store.watch?.bind(store)
+    },
     read: (keys) => send(() => store.read(keys)),
     write: (writes) => send(() => store.write(writes)),
     scan: (prefix, cursor, count) => send(() => store.scan(prefix, cursor, count)),

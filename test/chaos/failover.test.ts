@@ -1,8 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { startSentinel, until } from '../support/redis.js'
 import { sentinelClients } from '../support/redis-clients.js'
-import { connectTo, ids, Origin, open, STORE_ERROR, setUp } from './support/instance.js'
-import { startProxy } from './support/proxy.js'
+import { connectTo, ids, Origin, open, STORE_ERROR } from './support/instance.js'
 import { startTraffic } from './support/traffic.js'
 
 test('every client follows a forced Sentinel failover under traffic, and the cache stays warm', async () => {
@@ -35,23 +34,4 @@ test('every client follows a forced Sentinel failover under traffic, and the cac
   const after = startTraffic(instances, origin, ids(12, 'after '))
   await after.flow(10)
   expect(await after.stop()).toMatchObject({ stale: [], failedReads: [], failedWrites: [] })
-})
-
-test('what cannot hold: a failover that loses an acknowledged delete brings the entry back, until its expiry', async () => {
-  const { redis: primary, origin } = await setUp()
-  const { redis: replica } = await setUp(['--replicaof', '127.0.0.1', `${primary.port}`])
-  const address = await startProxy(primary.port)
-  const { items, hit } = open(address.url, origin, { cache: { ttl: '5m' } })
-  await hit('a')
-  await until('the replica has the entry', async () => (await replica.command('pttl', 'sw:item:a')) > 200_000)
-
-  await replica.command('replicaof', 'no', 'one')
-  origin.change('a')
-  await items.delete('a')
-  address.cut()
-  address.mend(replica.port)
-
-  await hit('a')
-  expect(await items.get('a')).toMatchObject({ revision: 0 })
-  expect(await replica.command('pttl', 'sw:item:a')).toSatisfy((left) => left > 0 && left <= 300_000)
 })

@@ -12,6 +12,8 @@ export interface Connected {
   /** A new store on the same client, or from the same URL. */
   createStore(): Store
   close(): unknown
+  /** The user's own client, unless the store is made from a URL. */
+  readonly client?: NodeJS.EventEmitter
 }
 
 /** Every way to reach one kind of deployment, by name. node-redis 5 has no key prefix, and ignores it. */
@@ -28,14 +30,14 @@ async function viaUrl({ url }: { url: string }, keyPrefix: string): Promise<Conn
 
 async function viaIoredis(client: Client & NodeJS.EventEmitter & { disconnect(): void }): Promise<Connected> {
   await once(client.on('error', ignore), 'ready')
-  return { createStore: () => redisStore(client), close: () => client.disconnect() }
+  return { client, createStore: () => redisStore(client), close: () => client.disconnect() }
 }
 
 async function viaNodeRedis(
   client: Client & NodeJS.EventEmitter & { connect(): Promise<unknown>; destroy(): unknown },
 ): Promise<Connected> {
   await client.on('error', ignore).connect()
-  return { createStore: () => redisStore(client), close: () => client.destroy() }
+  return { client, createStore: () => redisStore(client), close: () => client.destroy() }
 }
 
 export const standaloneClients: Clients<TestRedis> = {

@@ -2,10 +2,10 @@ import { crc32 } from 'node:zlib'
 import { LimitError, OptionError } from '../../base/errors.js'
 import { KeyQueue } from '../../base/key-queue.js'
 import { MAX_KEY_BYTES } from '../../base/limits.js'
-import type { Entry } from '../../entry/format.js'
+import { type Entry, TIME_BYTES } from '../../entry/format.js'
 import { keyText } from '../../entry/keys.js'
 import { type TagToken, tagsOf } from '../../entry/layers.js'
-import type { Tally } from '../../store/store.js'
+import { type Tally, TOKEN_BYTES } from '../../store/store.js'
 import type { Storage } from '../entries/stored.js'
 
 // An entry records the token that each of its tags' control keys held, and counts only while they all still
@@ -28,6 +28,11 @@ const NO_BYTES = Buffer.alloc(0)
 
 function bucketOf(tag: string): string {
   return (crc32(tag) % TALLY_BUCKETS).toString(36)
+}
+
+/** A token begins with the time at which it was asked for. Those of release 0.1.0 do not, and count as old. */
+export function mintedAt(token: Buffer): number {
+  return token.length === TIME_BYTES + TOKEN_BYTES ? token.readUIntBE(0, TIME_BYTES) : 0
 }
 
 export function toTags(what: string, given: unknown): string[] {
@@ -78,6 +83,12 @@ export class TagTokens {
     }
   }
 
+  /** Repeats all of an invalidation but the removal of the token, for when a failover may have lost it. */
+  async announceAgain(tag: string): Promise<void> {
+    await this.#tally([tag], [])
+    for (const passOn of this.followers.values()) await passOn([tag])
+  }
+
   /** Take this before reading the origin. Without one, a tagged value cannot be stored. The keys of a bulk call share one. */
   checkpoint(): Promise<Checkpoint | undefined> {
     if (!this.#checkpoint) queueMicrotask(() => (this.#checkpoint = undefined))
@@ -95,7 +106,9 @@ export class TagTokens {
         // An invalidation that this client began earlier must not remove the token that a later write takes.
         const earlier = this.#invalidations.drained(tag) ?? unconfirmed.settle(key)
         if (earlier) await earlier
-        const { current } = await link.write({ key, when: 'always', action: 'pin', bytes: NO_BYTES, ttl })
+        const bytes = Buffer.allocUnsafe(TIME_BYTES)
+        bytes.writeUIntBE(Math.floor(link.store.now()), 0, TIME_BYTES)
+        const { current } = await link.write({ key, when: 'always', action: 'pin', bytes, ttl })
         return [tag, current?.toString('base64url') ?? '']
       }),
     )

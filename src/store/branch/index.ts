@@ -205,6 +205,7 @@ export function branchStore(base: Store, { prefix, name, clock, random, timeout 
     },
     tally: (key, request) => base.tally(names.own(key), request),
     subscribe,
+    watch: base.watch?.bind(base),
     retain: () => base.retain(),
   }
   bases.set(branch, { link, isInherited: (bytes) => inherited.has(bytes) })

@@ -5,6 +5,7 @@ import { type Deferred, deferred } from '../../base/deferred.js'
 import { StoreError } from '../../base/errors.js'
 import { createIoredis, dial } from './dial.js'
 import { backOff, type Driver, type Source, storeError } from './driver.js'
+import { watchNodes } from './ioredis.js'
 import type { RedisUrl } from './url.js'
 
 /** If a connection that lasted this long ends with no error, it is reopened at once, and no command fails. */
@@ -27,6 +28,8 @@ export class Connection implements Source {
   #attempt: Deferred<Driver> | undefined
   #failure: StoreError | undefined
   #failures = 0
+  #hasConnected = false
+  #onChange: ((address?: string) => void) | undefined
   #cancelRetry: Cancel | undefined
 
   constructor(url: RedisUrl, tls: ConnectionOptions | undefined) {
@@ -45,6 +48,13 @@ export class Connection implements Source {
     return this.#attempt?.promise.then(work) ?? Promise.reject(this.#failure)
   }
 
+  watch(onChange: (address?: string) => void): Cancel {
+    this.#onChange = onChange
+    return () => {
+      this.#onChange = undefined
+    }
+  }
+
   open(): void {
     if (this.#client || this.#cancelRetry) return
     this.#attempt = deferred()
@@ -58,6 +68,7 @@ export class Connection implements Source {
   async close(): Promise<void> {
     const client = this.#client
     this.#cancelRetry?.()
+    this.#hasConnected = false
     this.#client = this.#driver = this.#cancelRetry = undefined
     this.#fail(new StoreError('The Redis connection was closed with the last client that used this store.'))
     if (!client) return
@@ -107,6 +118,9 @@ export class Connection implements Source {
       this.#driver = driver
       this.#attempt?.resolve(driver)
       this.#attempt = undefined
+      if (this.cluster) watchNodes(client, (address) => this.#onChange?.(address))
+      if (this.#hasConnected) this.#onChange?.()
+      this.#hasConnected = true
     }, onEnd)
   }
 

@@ -1,3 +1,4 @@
+import type { Cancel } from '../../base/clock.js'
 import { StoreError } from '../../base/errors.js'
 
 export type Argument = string | Buffer
@@ -46,6 +47,8 @@ export interface Source {
   /** The driver, if there is one just now. */
   readonly driver: Driver | undefined
   use<T>(work: (driver: Driver) => Promise<T>): Promise<T>
+  /** Reports reconnections, and Sentinel's changes of primary. `address` names the node if only one of a cluster is meant. */
+  watch(onChange: (address?: string) => void): Cancel
   open?(): void
   close?(): Promise<void>
 }

@@ -1,4 +1,6 @@
+import type { Cancel } from '../../base/clock.js'
 import { OptionError } from '../../base/errors.js'
+import { type Emitter, listen, onReconnect } from './client-events.js'
 import {
   type Argument,
   type Driver,
@@ -26,7 +28,7 @@ type Client = IoredisClient & {
     readonly scaleReads?: unknown
   }
   readonly slots?: readonly (readonly string[] | undefined)[]
-  nodes(role: 'master'): Client[]
+  nodes(role: 'master' | 'all'): Client[]
   duplicate(options: object): Client
   on(event: string, listener: (channel: string, message: string) => void): Client
   connect(): Promise<unknown>
@@ -63,7 +65,50 @@ export function ioredisSource(given: IoredisClient): Source {
     throw new OptionError("redisStore needs a client of the primary. Give it one with role: 'master'.")
   }
   const driver = ioredisDriver(given)
-  return { prefix: String(options.keyPrefix ?? ''), cluster: isCluster, driver, use: (work) => work(driver) }
+  const watch: Source['watch'] = (onChange) => {
+    const stop = onReconnect(given as object as Emitter, given.status === 'ready', onChange)
+    const stopNodes = isCluster ? watchNodes(given, onChange) : undefined
+    return () => {
+      stop()
+      stopNodes?.()
+    }
+  }
+  return {
+    prefix: String(options.keyPrefix ?? ''),
+    cluster: isCluster,
+    driver,
+    use: (work) => work(driver),
+    watch,
+  }
+}
+
+/** A cluster's client drops a node whose connection is lost, unless `clusterNodeRetryStrategy` has it reconnect. */
+export function watchNodes(cluster: IoredisClient, onLoss: (address: string) => void): Cancel {
+  const stops = new Map<object, Cancel>()
+  const add = (node: Client): void => {
+    stops.get(node)?.()
+    stops.set(
+      node,
+      listen(node as object as Emitter, 'reconnecting', () => onLoss(addressOf(node))),
+    )
+  }
+  const drop = (node: Client): void => {
+    stops.get(node)?.()
+    stops.delete(node)
+    onLoss(addressOf(node))
+  }
+  for (const node of (cluster as Client).nodes('all')) add(node)
+  const own = [
+    listen(cluster as object as Emitter, '+node', add),
+    listen(cluster as object as Emitter, '-node', drop),
+  ]
+  return () => {
+    for (const stop of [...own, ...stops.values()]) stop()
+  }
+}
+
+function addressOf({ options }: Client): string {
+  return `${options.host}:${options.port}`
 }
 
 export function ioredisDriver(given: IoredisClient): Driver {
@@ -96,7 +141,7 @@ export function ioredisDriver(given: IoredisClient): Driver {
 
 function primaryOf(node: Client): Primary {
   return {
-    address: `${node.options.host}:${node.options.port}`,
+    address: addressOf(node),
     send: (command, args) => node[`${command}Buffer`](args),
   }
 }

@@ -1,3 +1,6 @@
+import { errorMonitor } from 'node:events'
+import type { Cancel } from '../../base/clock.js'
+import { type Emitter, listen, onReconnect } from './client-events.js'
 import {
   type Argument,
   type Driver,
@@ -15,43 +18,43 @@ export interface NodeRedisClient {
   withTypeMapping(mapping: never): unknown
 }
 
-interface Single {
+interface Single extends Emitter {
+  readonly isReady: boolean
   readonly isOpen: boolean
   readonly options?: { readonly socket?: object }
   sendCommand(args: Argument[], options: object): Promise<unknown>
   duplicate(options: object): Single
-  on(event: string, listener: () => void): Single
+  on(event: string | symbol, listener: (detail: never) => void): Single
   connect(): Promise<unknown>
   subscribe(channel: string, listener: (message: string) => void): Promise<unknown>
   ping(): Promise<unknown>
   destroy(): void
 }
 
-interface Pool {
+interface Pool extends Emitter {
   sendCommand(args: Argument[], options: object): Promise<unknown>
   execute<T>(work: (client: Single) => T): Promise<T>
 }
 
-interface Cluster {
-  readonly masters: readonly { readonly address: string }[]
+interface Cluster extends Emitter {
+  readonly masters: readonly { readonly address: string; readonly client?: Single }[]
   readonly slots: readonly ({ readonly master: { readonly address: string } } | undefined)[]
   sendCommand(key: string, isReadonly: false, args: Argument[], options: object): Promise<unknown>
   nodeClient(node: object): Promise<Single>
 }
 
-interface Sentinel {
+interface Sentinel extends Emitter {
   getMasterNode(): unknown
   sendCommand(isReadonly: false, args: Argument[], options: object): Promise<unknown>
   /** The only way to the primary's own client. The sentinel's `subscribe` can neither be pinged nor watched. */
   _execute<T>(isReadonly: false, work: (client: Single) => Promise<T>): Promise<T>
-  on(event: 'topology-change', listener: (event: { type: string }) => void): unknown
-  off(event: 'topology-change', listener: (event: { type: string }) => void): unknown
 }
 
 /** What differs between the kinds of client. */
 interface Topology {
   send(args: Argument[], key: string): Promise<unknown>
   openSubscriber: Driver['openSubscriber']
+  watch: Source['watch']
   primaries?: Driver['primaries']
   ownerOf?: Driver['ownerOf']
 }
@@ -66,7 +69,7 @@ export function isNodeRedis(client: object): client is NodeRedisClient {
 export function nodeRedisSource(client: NodeRedisClient): Source {
   // `sendCommand` applies no prefix, and this is the one place where every kind of client shows it.
   const prefix = String((client as { _keyPrefix?: Argument })._keyPrefix ?? '')
-  const { send, openSubscriber, primaries, ownerOf } = topologyOf(
+  const { send, openSubscriber, watch, primaries, ownerOf } = topologyOf(
     client as object as Single | Pool | Cluster | Sentinel,
   )
 
@@ -88,7 +91,7 @@ export function nodeRedisSource(client: NodeRedisClient): Source {
     openSubscriber,
     ownerOf,
   }
-  return { prefix, cluster: primaries !== undefined, driver, use: (work) => work(driver) }
+  return { prefix, cluster: primaries !== undefined, driver, use: (work) => work(driver), watch }
 }
 
 function topologyOf(client: Single | Pool | Cluster | Sentinel): Topology {
@@ -100,6 +103,11 @@ function topologyOf(client: Single | Pool | Cluster | Sentinel): Topology {
       'execute' in client
         ? client.execute((node) => subscriberConnectionOf(node, onLoss))
         : subscriberConnectionOf(client, onLoss),
+    // A pool passes on only its connections' errors. Unlike a listener for `error`, a monitor handles none of them.
+    watch: (onChange) =>
+      'execute' in client
+        ? listen(original(client), errorMonitor, () => onChange())
+        : onReconnect(original(client), client.isReady, onChange),
   }
 }
 
@@ -108,6 +116,11 @@ function clusterTopology(cluster: Cluster): Topology {
     send: (args, key) => cluster.sendCommand(routingKey(key), false, args, BINARY),
     openSubscriber: async (onLoss) =>
       subscriberConnectionOf(await cluster.nodeClient(randomNode(cluster.masters)), onLoss),
+    // The event names the address that is dialled, which `nodeAddressMap` may have changed.
+    watch: (onChange) =>
+      listen(original(cluster), 'node-reconnecting', () => {
+        for (const { address, client } of cluster.masters) if (client?.isReady === false) onChange(address)
+      }),
     ownerOf: (slot) => cluster.slots[slot]?.master.address,
     primaries: async () =>
       cluster.masters.map((node) => ({
@@ -123,19 +136,49 @@ function sentinelTopology(sentinel: Sentinel): Topology {
     send: (args) => sentinel.sendCommand(false, args, BINARY),
     async openSubscriber(onLoss) {
       const connection = await sentinel._execute(false, async (node) => subscriberConnectionOf(node, onLoss))
-      const onChange = ({ type }: { type: string }): void => {
-        if (type === 'MASTER_CHANGE') onLoss()
-      }
-      sentinel.on('topology-change', onChange)
+      const stop = onNewPrimary(sentinel, onLoss)
       return {
         ...connection,
         close() {
-          sentinel.off('topology-change', onChange)
+          stop()
           connection.close()
         },
       }
     },
+    watch(onChange) {
+      let isWatching = true
+      let stopPrimary: Cancel | undefined
+      // Version 5 says nothing when it reconnects to the same primary, so that one's own client is watched.
+      const watchPrimary = (): unknown =>
+        sentinel
+          ._execute(false, async (node) => {
+            stopPrimary?.()
+            if (isWatching) stopPrimary = onReconnect(original(node), node.isReady, onChange)
+          })
+          .catch(() => {})
+      if (sentinel.getMasterNode()) watchPrimary()
+      const stop = onNewPrimary(sentinel, () => {
+        watchPrimary()
+        onChange()
+      })
+      return () => {
+        isWatching = false
+        stop()
+        stopPrimary?.()
+      }
+    },
   }
+}
+
+function onNewPrimary(sentinel: Sentinel, callback: () => void): Cancel {
+  return listen(original(sentinel), 'topology-change', ({ type }: { type: string }) => {
+    if (type === 'MASTER_CHANGE') callback()
+  })
+}
+
+/** A client may be a view of another, such as `withTypeMapping` makes, and events come from the original. */
+function original(client: Emitter): Emitter {
+  return (client as { _self?: Emitter })._self ?? client
 }
 
 function subscriberConnectionOf(model: Single, onLoss: () => void): SubscriberConnection {

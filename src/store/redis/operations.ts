@@ -4,6 +4,7 @@ import { toCount } from '../../base/options.js'
 import type { Store, Write, WriteResult } from '../store.js'
 import { ADD_TO_SET, CLAIM, ROSTER, TALLY } from './control-scripts.js'
 import { type Argument, randomNode, type Source, storeError } from './driver.js'
+import { FailoverWatch } from './failover-watch.js'
 import { hashSlotOf } from './hash-slot.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
@@ -28,6 +29,7 @@ function fail(error: unknown): never {
 export function storeOn(source: Source): Store {
   const { prefix, cluster } = source
   const subscriptions = new Set<Cancel>()
+  const failovers = new FailoverWatch(source)
   let users = 0
   let offset = 0
   let movingUntil = 0
@@ -51,7 +53,10 @@ export function storeOn(source: Source): Store {
   async function write(writes: readonly Write[]): Promise<WriteResult[]> {
     if (writes.length === 0) return []
     const keys = writes.map(({ key }) => key)
-    return unpackResults(await run(WRITE, keys, [packWrites(writes, prefix)]))
+    failovers.noteWrite(keys[0] as string)
+    const reply = await run(WRITE, keys, [packWrites(writes, prefix)])
+    failovers.noteWrite(keys[0] as string)
+    return unpackResults(reply)
   }
 
   async function readSingly(keys: readonly string[]): Promise<(Buffer | null)[]> {
@@ -152,6 +157,8 @@ export function storeOn(source: Source): Store {
         if (subscriptions.delete(cancel)) cancel()
       }
     },
+
+    watch: (onChange) => failovers.add(onChange),
 
     retain() {
       if (users++ === 0) source.open?.()

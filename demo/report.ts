@@ -11,6 +11,7 @@ export function introduction(scale: Scale, traffic: readonly Request[], store: s
   const count = (kind: Request['kind']): string => number(traffic.filter((it) => it.kind === kind).length)
   return `${number(scale.users)} warm user profiles in ${store}, each built from three services (${CALL_MS} ms a call).
 ${INSTANCES} instances move one at a time from v1 to v3, which adds paymentTier. Then one rolls back.
+Once v3 runs, a user who is written to gets a second role, which v1 cannot express.
 Every strategy gets the same ${count('read')} reads, ${count('set')} sets and ${count('delete')} deletes, ${number(scale.rate)} a second.
 `
 }
@@ -31,14 +32,14 @@ export function progress(stage: number, { name, score, meters }: Result, isTermi
 
 export function causesTable(results: readonly Result[]): string {
   const byService = ({ byService }: Meter): string => SERVICES.map((it) => number(byService[it])).join(' / ')
-  const rows = results.map(({ name, meters: { deletes, shapeChange } }) => [
+  const rows = results.map(({ name, meters: { writes, shapeChange } }) => [
     name,
-    byService(deletes),
+    byService(writes),
     byService(shapeChange),
     number(shapeChange.peak),
   ])
   return `Origin calls by cause (${SERVICES.join(' / ')})
-${table(['', 'misses after\ndeletes', 'the shape change', 'its peak\nin flight'], rows)}`
+${table(['', 'misses after\nwrites', 'the shape change', 'its peak\nin flight'], rows)}`
 }
 
 export function checkList({ name }: Result, checks: readonly Check[]): string {

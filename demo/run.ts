@@ -36,7 +36,10 @@ export async function run(strategy: Strategy, options: RunOptions): Promise<Resu
 
   function workFor({ kind, id }: Request, stage: number): Work {
     return async (instance, release) => {
-      if (kind === 'set' && release === 'old') setByOld.add(id)
+      if (kind === 'set' && release === 'old') {
+        setByOld.add(id)
+        services.noteOldWrite(id)
+      }
       if (kind === 'set') return truth.write(id, instance.set)
       if (kind === 'delete') {
         services.noteDelete(id)
@@ -50,7 +53,8 @@ export async function run(strategy: Strategy, options: RunOptions): Promise<Resu
   }
 
   async function roll(newInstances: number): Promise<void> {
-    for (let slot = 0; slot < INSTANCES; slot++) await fleet.deploy(slot, slot < newInstances ? 'new' : 'old')
+    for (let at = 0; at < INSTANCES; at++) await fleet.deploy(at, at < newInstances ? 'new' : 'old')
+    truth.isNewCodeLive ||= newInstances > 0
   }
 
   function checkHealth(): void {

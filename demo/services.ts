@@ -6,7 +6,7 @@ export const CALL_MS = 20
 export const SERVICES = ['accounts', 'permissions', 'payments'] as const
 
 export type Service = (typeof SERVICES)[number]
-type Cause = 'deletes' | 'shapeChange'
+type Cause = 'writes' | 'shapeChange'
 
 /** Counts origin calls, and the most that were in flight at once. */
 export class Meter {
@@ -28,10 +28,11 @@ export class Meter {
 
 /**
  * The three services behind a profile. They decide the cause of each call themselves, so no strategy can
- * flatter its own figures: a delete excuses one load of that user, and all else is the shape change's doing.
+ * flatter its own figures: a delete excuses one load of that user, and so does an old instance's load or set once
+ * new code is live, since that may have lost a role. All else is the shape change's doing.
  */
 export class Services {
-  readonly meters = { all: new Meter(), deletes: new Meter(), shapeChange: new Meter() }
+  readonly meters = { all: new Meter(), writes: new Meter(), shapeChange: new Meter() }
   /** The users that the old release has loaded. */
   readonly loadedByOld = new Set<string>()
   readonly #excused = new Map<string, number>()
@@ -42,24 +43,29 @@ export class Services {
     this.#excused.set(id, (this.#excused.get(id) ?? 0) + 1)
   }
 
+  noteOldWrite(id: string): void {
+    if (this.truth.isNewCodeLive) this.noteDelete(id)
+  }
+
   async loadV1(userId: string, signal?: AbortSignal): Promise<ProfileV1> {
     this.loadedByOld.add(userId)
     const cause = this.#causeOfLoad(userId)
-    const [{ name }, { role }] = await Promise.all([
+    const [{ name }, { roles }] = await Promise.all([
       this.#call('accounts', userId, cause, signal),
       this.#call('permissions', userId, cause, signal),
     ])
-    return { userId, name, role }
+    this.noteOldWrite(userId)
+    return { userId, name, role: roles[0] }
   }
 
   async loadV3(userId: string, signal?: AbortSignal): Promise<ProfileV3> {
     const cause = this.#causeOfLoad(userId)
-    const [{ name }, { role }, { paymentTier }] = await Promise.all([
+    const [{ name }, { roles }, { paymentTier }] = await Promise.all([
       this.#call('accounts', userId, cause, signal),
       this.#call('permissions', userId, cause, signal),
       this.#call('payments', userId, cause, signal),
     ])
-    return { userId, name, roles: [role], paymentTier }
+    return { userId, name, roles: [...roles], paymentTier }
   }
 
   async paymentTier(userId: string, signal?: AbortSignal): Promise<User['paymentTier']> {
@@ -80,7 +86,7 @@ export class Services {
     const excused = this.#excused.get(id)
     if (!excused) return 'shapeChange'
     this.#excused.set(id, excused - 1)
-    return 'deletes'
+    return 'writes'
   }
 
   async #call(service: Service, id: string, cause: Cause, signal: AbortSignal | undefined): Promise<User> {

@@ -15,6 +15,7 @@ export interface InstrumentOptions {
    * ```ts
    * import { PrometheusExporter } from '@opentelemetry/exporter-prometheus'
    * import { MeterProvider } from '@opentelemetry/sdk-metrics'
+   * import { instrument } from 'stillwarm/otel'
    *
    * instrument(client, { meterProvider: new MeterProvider({ readers: [new PrometheusExporter()] }) })
    * ```
@@ -26,6 +27,7 @@ export interface InstrumentOptions {
    * @example
    * ```ts
    * import { BasicTracerProvider, ConsoleSpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base'
+   * import { instrument } from 'stillwarm/otel'
    *
    * const spanProcessors = [new SimpleSpanProcessor(new ConsoleSpanExporter())]
    * instrument(client, { tracerProvider: new BasicTracerProvider({ spanProcessors }) })

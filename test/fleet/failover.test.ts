@@ -65,6 +65,7 @@ function failingOver(cacheOptions = {}) {
 }
 
 const WRITES = {
+  invalidating: ({ cache }) => cache.invalidating(['k'], () => {}),
   delete: ({ cache }) => cache.delete('k'),
   set: ({ cache }) => cache.set('k', 2),
   update: ({ cache }) => cache.update('k', () => 2),

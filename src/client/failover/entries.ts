@@ -56,6 +56,10 @@ export function withRepairs(
     remove: (item) => remembered(item, () => inner.remove(item), removal),
     // Under `adopt`, to expire is to remove.
     expire: (item) => remembered(item, () => inner.expire(item), oldKeys ? removal : afterExpire),
+    block(item) {
+      const block = inner.block(item)
+      return { place: () => block.place(), lift: () => remembered(item, () => block.lift(), removal) }
+    },
     clear: () => remembered(undefined, () => inner.clear(), removal),
   }
 }

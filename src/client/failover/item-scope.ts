@@ -1,5 +1,5 @@
 import { StoreError } from '../../base/errors.js'
-import { type Entry, WRITE_LEASE } from '../../entry/format.js'
+import { type Entry, isWriteLease } from '../../entry/format.js'
 import { oldKeyOf } from '../../entry/layers.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
@@ -31,8 +31,7 @@ export function itemScope(storage: ItemStorage, contract: string, oldKeys: OldKe
   async function removeOlder({ key, cutoff }: Suspect): Promise<Entry | undefined> {
     let seen = answered(await link.read(key))
     // A lease shows no age. A load can do without its own, but a `set` would be lost, so that is given time to end.
-    if (seen?.[3] === WRITE_LEASE && parseStored(seen).type === 'lease')
-      seen = answered((await leases.outlast(key, seen, storeTimeout)).seen)
+    if (seen && isWriteLease(seen)) seen = answered((await leases.outlast(key, seen, storeTimeout)).seen)
     for (let tries = 0; seen; tries++) {
       const stored = parseStored(seen)
       if (stored.type === 'newer-format' || stored.type === 'damaged') break

@@ -12,7 +12,7 @@ export class KeyQueue {
   /** Starts `task` once it is first for all its keys: before this returns, if nothing is ahead of it. */
   async run<T>(keys: readonly string[], task: () => Promise<T>): Promise<T> {
     const ended = deferred()
-    const ahead = new Set(keys.map((key) => this.#last.get(key)))
+    const ahead = this.#last.size === 0 ? [] : keys.map((key) => this.#last.get(key))
     for (const key of keys) this.#last.set(key, ended.promise)
     try {
       for (const earlier of ahead) if (earlier) await earlier

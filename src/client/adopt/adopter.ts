@@ -178,6 +178,7 @@ export class Adopter {
       freshFor: freshUntil - writtenAt,
       keepFor: endsAt - freshUntil,
       loadTime: 0,
+      tags: [],
       cause: 'load',
       ticket,
     }

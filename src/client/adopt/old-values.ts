@@ -4,9 +4,9 @@ import { olderForms } from '../../contract/older-forms.js'
 import { copy } from '../../shape/conform.js'
 import { fingerprint } from '../../shape/values.js'
 import type { StoreLink } from '../../store/link.js'
+import type { Draft } from '../entries/entries.js'
 import type { Events } from '../events.js'
 import type { Settings } from '../settings.js'
-import type { Tagged } from '../tags/entries.js'
 import { signed } from './marks.js'
 import type { OldKeys } from './old-keys.js'
 import { UNFIT } from './revive.js'
@@ -28,7 +28,7 @@ export class OldValues {
     private readonly oldKeys: OldKeys,
   ) {}
 
-  of(draft: Tagged): OldValue {
+  of(draft: Draft): OldValue {
     const { format, trustsEmptyKeys } = this.oldKeys.adopt
     const encoded = this.#encode(draft)
     const bytes = encoded ?? this.placeholder()
@@ -46,7 +46,7 @@ export class OldValues {
   }
 
   /** The value as old code would store it; `null` if it has no honest old form, or would not come back equal. */
-  #encode({ form: newest, freshFor, loadTime, tags = [] }: Tagged): Buffer | null {
+  #encode({ form: newest, freshFor, loadTime, tags }: Draft): Buffer | null {
     const { host, settings } = this
     const { format, version: old } = this.oldKeys.adopt
     if (newest.value === undefined) return null

@@ -25,10 +25,8 @@ export interface BlockStorage {
 export async function removeUnlessBlocked(link: StoreLink, key: string, notify?: string): Promise<void> {
   for (let when = IN_OUR_FORMAT, races = 0; races < MAX_RACES; races++) {
     // No condition says "not a block". So the second write, sent with the first, says whether the key is now empty.
-    const [, { applied, current }] = await Promise.all([
-      link.write({ key, when, action: 'remove' }),
-      link.write({ key, when: 'absent', action: 'remove', notify }),
-    ])
+    link.tryWrite({ key, when, action: 'remove' })
+    const { applied, current } = await link.write({ key, when: 'absent', action: 'remove', notify })
     if (applied || /* @fence delete-keeps-block */ isBlock(current)) return
     when = unchanged(current)
   }

@@ -8,6 +8,8 @@ import type { Settings } from '../settings.js'
 import type { Entries } from './entries.js'
 import type { Expiry } from './expiry.js'
 
+const NO_TAGS: readonly string[] = []
+
 /** Gives the function that turns a cache's values into drafts. */
 export function drafter(
   { codec }: Pick<Settings, 'codec'>,
@@ -27,6 +29,7 @@ export function drafter(
       freshFor,
       keepFor: form.value === undefined ? 0 : expiry.staleWindow,
       loadTime,
+      tags: NO_TAGS,
     }
   }
 }

@@ -35,6 +35,8 @@ export interface Draft {
   readonly freshFor: number
   readonly keepFor: number
   readonly loadTime: number
+  /** The names of the tags that the entry is to carry. It is for a wrapper to give them, and to record them. */
+  readonly tags: readonly string[]
 }
 
 export interface DraftOptions {
@@ -52,6 +54,16 @@ export interface Replacement extends Draft {
   readonly writtenAt?: number
   /** For an update: the layer whose value was edited. */
   readonly base?: Layer | undefined
+}
+
+/** Spelled out, since on Node 20 a spread with added fields would take a tenth of a miss's time. */
+export function replacementOf(
+  draft: Draft,
+  cause: Replacement['cause'],
+  ticket: Replacement['ticket'],
+): Replacement {
+  const { item, form, layers, freshFor, keepFor, loadTime, tags } = draft
+  return { item, form, layers, freshFor, keepFor, loadTime, tags, cause, ticket }
 }
 
 /** What a commit expects the key to hold still. */

@@ -5,7 +5,7 @@ import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
 import type { Condition } from '../../store/store.js'
-import type { Commit, Draft, Held, Item } from './entries.js'
+import { type Commit, type Draft, type Held, type Item, replacementOf } from './entries.js'
 import type { Lease } from './leases.js'
 import type { Storage } from './stored.js'
 
@@ -84,7 +84,7 @@ export class PendingSet {
    */
   async commit(commit: Commit, draft: Draft, untilSuperseded: () => Promise<void>): Promise<boolean> {
     const { leases } = this.storage
-    const replacement = { ...draft, cause: 'set', ticket: this.ticket } as const
+    const replacement = replacementOf(draft, 'set', this.ticket)
     for (let tries = 0; tries < MAX_TRIES; tries++) {
       const result = this.#held && (await commit.replace(replacement, this.#held))
       if (!result || result.stored) return true

@@ -35,7 +35,7 @@ export function withRepairs(
   const removal = (_: Cutoff, now: number): Cutoff => afterRemoval(now)
 
   const remembering = (commit: Commit): Commit => ({
-    ...commit,
+    appendValue: commit.appendValue,
     replace(replacement, held) {
       const { item, cause, ticket } = replacement
       if (cause !== 'set' && cause !== 'update') return commit.replace(replacement, held)

@@ -5,7 +5,14 @@ import { andThen, type Soon } from '../../base/soon.js'
 import { parseValue } from '../../contract/validate.js'
 import { ticketOf } from '../../entry/format.js'
 import { type Key, keyText, ownKey } from '../../entry/keys.js'
-import type { Commit, Entries, Held, Item, Replacement } from '../entries/entries.js'
+import {
+  type Commit,
+  type Entries,
+  type Held,
+  type Item,
+  type Replacement,
+  replacementOf,
+} from '../entries/entries.js'
 import type { Events } from '../events.js'
 import type { Settings } from '../settings.js'
 import type { Callers, OriginCalls } from './call.js'
@@ -94,7 +101,7 @@ export class Loader {
       const draft = this.entries.draft(item, form, loaded)
       if (draft.freshFor === 0 && held.type === 'lease') return { loaded, isStored: false }
       const ticket = held.type === 'entry' ? /* @fence refresh-keeps-ticket */ ticketOf(held) : 'load'
-      const { stored } = await commit.replace({ ...draft, cause, ticket }, held)
+      const { stored } = await commit.replace(replacementOf(draft, cause, ticket), held)
       return { loaded, isStored: stored !== undefined, bytes: stored }
     } catch (error) {
       if (error instanceof LimitError) this.host.events.emit('error', error)

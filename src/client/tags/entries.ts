@@ -9,10 +9,12 @@ import type { Store } from '../../store/store.js'
 import {
   BYPASS,
   type Commit,
-  type Draft,
   type Entries,
   type Found,
+  type Held,
   type Item,
+  type Replaced,
+  type Replacement,
   type Upcoming,
 } from '../entries/entries.js'
 import { type Checkpoint, type TagTokens, toTags } from './tokens.js'
@@ -22,9 +24,6 @@ const NONE: readonly never[] = []
 
 /** Gives the tags that one cache puts on a value, or with `undefined`, on "not found". */
 export type Tagger = (value: unknown, item: Item) => readonly string[]
-
-/** A draft whose tags have been worked out. */
-export type Tagged = Draft & { readonly tags?: readonly string[] }
 
 export function tagger(
   contract: string,
@@ -87,29 +86,33 @@ export function withTags(
   }
 
   function tagging(commit: Commit, checkpoint?: Checkpoint, early?: Promise<readonly TagToken[]>): Commit {
-    return {
-      async replace(replacement, held) {
-        const { cause, base, freshFor, keepFor, layers } = replacement
-        const old = held.type === 'entry' && held.tagged && cause !== 'set' ? held : undefined
-        // The new value may lack a tag of the old one, and so slip past its invalidation.
-        if (old && !(await tokens.areCurrent(old))) return { current: old.bytes }
-        // An update keeps the tags of what it was made from. So does a reload, or two releases that tag
-        // differently would replace each other's entries for ever.
-        const kept = old && cause !== 'refresh' ? /* @fence keeps-tags */ tagNamesOf(old, base) : NONE
-        const tags = [...new Set([...((replacement as Tagged).tags ?? NONE), ...kept])].slice(0, MAX_TAGS)
-        if (tags.length === 0) return commit.replace(replacement, held)
+    async function replace(replacement: Replacement, held: Held): Promise<Replaced> {
+      const { cause, base, freshFor, keepFor, layers } = replacement
+      const old = held.type === 'entry' && held.tagged && cause !== 'set' ? held : undefined
+      // The new value may lack a tag of the old one, and so slip past its invalidation.
+      if (old && !(await tokens.areCurrent(old))) return { current: old.bytes }
+      // An update keeps the tags of what it was made from. So does a reload, or two releases that tag
+      // differently would replace each other's entries for ever.
+      const kept = old && cause !== 'refresh' ? /* @fence keeps-tags */ tagNamesOf(old, base) : NONE
+      const tags = [...new Set([...replacement.tags, ...kept])].slice(0, MAX_TAGS)
+      if (tags.length === 0) return commit.replace(replacement, held)
 
-        const known = new Map(old && cause === 'update' ? tagsOf(old) : await early)
-        const recorded = await tokensFor(tags, known, checkpoint, freshFor + keepFor)
-        if (!recorded && cause !== 'set') return { current: held.bytes }
-        // A `set` must take the older value out of service even so. An empty token is one that never holds.
-        const layer = tagsLayer(version, recorded ?? tags.map((tag) => [tag, '']))
-        const result = await commit.replace({ ...replacement, layers: [...layers, layer] }, held)
-        if (recorded || !result.stored) return result
-        throw new ContentionError(
-          `${version.contract}: a tag may have been invalidated during \`set\`, so the key was emptied.`,
-        )
-      },
+      const known = new Map(old && cause === 'update' ? tagsOf(old) : await early)
+      const recorded = await tokensFor(tags, known, checkpoint, freshFor + keepFor)
+      if (!recorded && cause !== 'set') return { current: held.bytes }
+      // A `set` must take the older value out of service even so. An empty token is one that never holds.
+      const layer = tagsLayer(version, recorded ?? tags.map((tag) => [tag, '']))
+      const result = await commit.replace({ ...replacement, layers: [...layers, layer] }, held)
+      if (recorded || !result.stored) return result
+      throw new ContentionError(
+        `${version.contract}: a tag may have been invalidated during \`set\`, so the key was emptied.`,
+      )
+    }
+    return {
+      replace: (replacement, held) =>
+        replacement.tags.length > 0 || (held.type === 'entry' && held.tagged)
+          ? replace(replacement, held)
+          : commit.replace(replacement, held),
       async appendValue(to, form) {
         const tags = tagsFor?.(form.value, to.item) ?? NONE
         if (tags.length === 0) return commit.appendValue(to, form)
@@ -122,8 +125,7 @@ export function withTags(
 
   /** An asynchronous schema has not given its value yet, but what was supplied nearly always has the same tags. */
   function takeEarly(item: Item, { draft, supplied }: Upcoming): Promise<readonly TagToken[]> {
-    if (!(draft instanceof Promise))
-      return tokens.take((draft as Tagged).tags ?? NONE, draft.freshFor + draft.keepFor)
+    if (!(draft instanceof Promise)) return tokens.take(draft.tags, draft.freshFor + draft.keepFor)
     try {
       return tokens.take(
         tagsFor?.(fits(version.shape, supplied) ? supplied : undefined, item) ?? NONE,
@@ -148,7 +150,7 @@ export function withTags(
       const carried = new Set(own.length > 0 ? tagNamesOf(entry, served.base) : NONE)
       return /* @fence tags-cover */ own.every((tag) => carried.has(tag)) && inner.covers(item, entry, served)
     },
-    draft: (item, form, options): Tagged => ({
+    draft: (item, form, options) => ({
       ...inner.draft(item, form, options),
       tags: tagsFor(form.value, item),
     }),

@@ -7,7 +7,7 @@ import { isView } from '../../entry/resolve.js'
 import { copy } from '../../shape/conform.js'
 import { unchanged } from '../../store/condition.js'
 import type { StoreLink } from '../../store/link.js'
-import type { Commit, Entries, Item } from '../entries/entries.js'
+import { type Commit, type Entries, type Item, replacementOf } from '../entries/entries.js'
 import type { Expiry } from '../entries/expiry.js'
 import type { Leases } from '../entries/leases.js'
 import { RunningCall } from '../load/nesting.js'
@@ -81,9 +81,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
     const lease = await leases.takeOrThrow(item.storeKey, 'load', unchanged(answer.unusable ?? null))
     if (lease.type === 'refused') return LOST
     try {
-      return (await commit.replace({ ...draft, cause: 'update', ticket: 'load' }, lease)).stored
-        ? form.value
-        : LOST
+      return (await commit.replace(replacementOf(draft, 'update', 'load'), lease)).stored ? form.value : LOST
     } finally {
       await leases.release(lease)
     }

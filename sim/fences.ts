@@ -25,7 +25,7 @@ const ENTRIES = [
   fence(
     'conditional-lease',
     'damaged bytes are replaced conditionally',
-    "over ? 'always' : 'absent'",
+    "kind === 'load' ? 'always' : $&",
     'damage',
   ),
   fence('first-append-wins', 'the first append of a layer wins', 'return false', 'evictLocks'),
@@ -107,6 +107,13 @@ const WRITES = [
     "const when = cause === 'set' ? 'always' : conditionOn(held)",
     'set',
   ),
+  fence(
+    'lineage-inherited',
+    'a refresh or an update keeps the lineage of what it replaces',
+    'undefined',
+    'set',
+  ),
+  fence('set-lineage', 'a set gives way to another lineage', 'true', 'set delete'),
   fence('set-keeps-entry', 'a set leaves the entry in service', 'false'),
   fence('set-ticket-order', 'a set commits again over a lower ticket', 'true'),
   fence(

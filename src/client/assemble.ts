@@ -105,7 +105,7 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
 
   // Calling origins.
   const limit = new LoadLimit({ contract: name, maxLoads, timeout, clock, link, busy: runtime.busyLimits })
-  const calls = new OriginCalls(runtime, settings, limit, stats)
+  const calls = new OriginCalls(runtime, settings, stats)
   const loader = new Loader(settings, calls, entries, runtime)
   const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
   const flights = new Flights({ entries, leases, loader, limit, batchSize, clock, storeTimeout })
@@ -122,10 +122,12 @@ export function assemble(runtime: Runtime, contract: Definition, given: unknown)
   }
   const workerFor = (task: Task): Worker => new Worker(workerParts, task)
   const originOf = runtime.origin.bind(runtime)
-  const migrator = new Migrator({ settings, entries, calls, loader, random, originOf, workerFor })
+  const migrator = new Migrator({ limit, settings, entries, calls, loader, random, originOf, workerFor })
 
   // Reading.
   const misses = new Misses({
+    link,
+    keyspace,
     settings,
     entries,
     leases,

@@ -115,7 +115,11 @@ export class Client {
   async invalidateTags(tags: readonly string[]): Promise<void> {
     const runtime = this.#open()
     runtime.announce()
-    await runtime.invalidateTags(toTags("invalidateTags' argument", tags)).finally(runtime.background.hold())
+    const names = toTags("invalidateTags' argument", tags)
+    const invalidate = (): Promise<void> => runtime.invalidateTags(names)
+    // A large `setMany` that was called earlier has yet to take some of its tokens, so they are removed again after it.
+    const again = runtime.writes.afterUnclaimed()?.then(invalidate)
+    await Promise.all([invalidate(), again]).finally(runtime.background.hold())
   }
 
   /**

@@ -51,7 +51,7 @@ export class Runtime {
   readonly #notLive = new Map<string, Version>()
   readonly repairs: Repairs
   readonly invalidateTags: (tags: readonly string[]) => Promise<void>
-  readonly waits: Waits = new Waits()
+  readonly waits: Waits
   readonly writes: WriteQueue = new WriteQueue()
   readonly attachments: Attachments
   readonly storeTimeout: number
@@ -71,6 +71,7 @@ export class Runtime {
     const { store, clock, random, waitUntil, storeTimeout } = settings
     this.clock = clock
     this.random = random
+    this.waits = new Waits(clock)
     this.instance = [random(), random()].map((it) => Math.floor(it * 2 ** 32).toString(36)).join('')
     this.keyspace = new Keyspace(settings.prefix)
     this.events = new Events(clock)

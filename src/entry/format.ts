@@ -40,8 +40,24 @@ export function isBlock(seen: Buffer | null | undefined): boolean {
   return Boolean(seen && seen[2] === BLOCK_HEAD[2] && BLOCK_HEAD.equals(seen.subarray(0, BLOCK_HEAD.length)))
 }
 
-/** What a write that gives up leaves in place of its lease. Readers replace it, like any bytes that are no entry. */
-export const VACANT: Buffer = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, 0x56])
+/** A write id starts with its entry's lineage, which changes only when the key has been empty. */
+export const LINEAGE_BYTES = 3
+
+/** What a lease that is given up leaves, followed by its lineage. Readers replace it, like any bytes that are no entry. */
+const VACANT_HEAD = Buffer.from([MAGIC >> 8, MAGIC & 0xff, FORMAT, 0x56])
+
+export function vacantOf(lineage: number): Buffer {
+  const vacant = Buffer.concat([VACANT_HEAD], ID_AT + LINEAGE_BYTES)
+  vacant.writeUIntBE(lineage, ID_AT, LINEAGE_BYTES)
+  return vacant
+}
+
+/** The lineage that an entry or a vacated key hands on; `undefined` for other bytes. */
+export function lineageIn(seen: Buffer | null): number | undefined {
+  const hasOne =
+    seen && seen.length >= ID_AT + LINEAGE_BYTES && (seen[3] === ENTRY || seen[3] === VACANT_HEAD[3])
+  return hasOne && seen.readUInt16BE() === MAGIC ? seen.readUIntBE(ID_AT, LINEAGE_BYTES) : undefined
+}
 
 export const LayerKind = {
   value: 1,
@@ -75,6 +91,8 @@ export interface Header {
    * or `'load'` if it was loaded under a lease. `expire` and release 0.1.0 write none.
    */
   readonly ticket?: number | 'load' | undefined
+  /** When writing: what the write id is to start with. Default: a random one. */
+  readonly lineage?: number | undefined
 }
 
 export interface LayerHead {

@@ -9,6 +9,7 @@ import {
   type Header,
   ID_AT,
   type LayerHead,
+  LINEAGE_BYTES,
   LOADED_FLAG,
   MAGIC,
   SHAPE_BYTES,
@@ -86,6 +87,7 @@ class Writer {
     this.fixed(FORMAT, 1)
     this.fixed(ENTRY, 1)
     for (let at = ID_AT; at < STAMP_BYTES; at += 4) this.fixed(Math.floor(random() * 2 ** 32), 4)
+    if (header.lineage !== undefined) this.bytes.writeUIntBE(header.lineage, ID_AT, LINEAGE_BYTES)
     this.fixed(Math.floor(header.writtenAt), TIME_BYTES)
     this.varint(header.freshFor)
     this.varint(header.keepFor)

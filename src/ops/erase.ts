@@ -1,6 +1,6 @@
 import type { Random } from '../base/clock.js'
 import { isWithin } from '../contract/paths.js'
-import { type Entry, type Layer, LayerKind, ticketOf } from '../entry/format.js'
+import { type Entry, type Layer, LayerKind, lineageIn, ticketOf } from '../entry/format.js'
 import { type LayerDraft, serializeEntry } from '../entry/serialize.js'
 import type { FieldOutline, Outline } from '../registry/outline.js'
 import { isValue, notedPaths, shapeIdOf, slotOf } from './entries.js'
@@ -62,7 +62,7 @@ export class Erasure {
       if (!this.#dropped.has(layer) && !isIdle) drafts[layer.index] = this.#draftOf(layer)
     }
     return serializeEntry(
-      { ...entry, ticket: entry.ticket && ticketOf(entry) },
+      { ...entry, ticket: entry.ticket && ticketOf(entry), lineage: lineageIn(entry.bytes) },
       Array.from(drafts, (draft) => draft ?? GAP),
       random,
     )

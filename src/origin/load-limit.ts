@@ -1,7 +1,7 @@
 import { type Clock, nextTurn } from '../base/clock.js'
 import { LimitError } from '../base/errors.js'
 import type { StoreLink } from '../store/link.js'
-import type { Slot, SlotSource, Waiting } from './slots.js'
+import { bothSlots, type Slot, type SlotSource, type Waiting } from './slots.js'
 import { SlotRequests } from './worklist.js'
 
 export interface LoadLimitOptions {
@@ -25,8 +25,7 @@ export class LoadLimit implements SlotSource {
   readonly maxWait: number
   readonly congestedAfter = 100
   readonly refusal = undefined
-  /** For calls that have a slot of a budget, and need one here too. */
-  readonly requests: SlotRequests = new SlotRequests(this)
+  readonly #requests: SlotRequests = new SlotRequests(this)
   readonly #lists = new Set<Waiting>()
   #running = 0
   #blocked = 0
@@ -45,6 +44,17 @@ export class LoadLimit implements SlotSource {
 
   takeFree(isNested: boolean): Slot | undefined {
     return this.#hasRoom(isNested) ? this.#take(false) : undefined
+  }
+
+  /** For a call that has a slot of a budget, and needs one here too. If none comes, that slot is released. */
+  alongside(budget: Slot, priority: 'urgent' | 'first'): Promise<Slot> {
+    return this.#requests.take(priority).then(
+      (load) => bothSlots(budget, load as Slot),
+      (error) => {
+        budget.release(false)
+        throw error
+      },
+    )
   }
 
   request(list: Waiting, isUrgent: boolean): void {

@@ -48,3 +48,15 @@ export interface SlotSource {
   overdue(): Slot | Error
   onWait?(duration: number, outcome: WaitOutcome): void
 }
+
+/** For a call that needs a slot of its origin's budget, and one of its cache's `maxLoads`. */
+export function bothSlots(budget: Slot, load: Slot): Slot {
+  return {
+    report: budget.report,
+    setBlocked: load.setBlocked,
+    release(wasUsed) {
+      budget.release(wasUsed)
+      load.release(wasUsed)
+    },
+  }
+}

@@ -185,11 +185,11 @@ export class SlotRequests extends Worklist<SlotRequest> {
     })
   }
 
-  /** Gives `undefined` if background work is being dropped. */
-  take(priority: 'background' | 'urgent' | 'nested'): Promise<Slot | undefined> {
+  /** Gives `undefined` if background work is being dropped. `'first'` is the priority of a nested read. */
+  take(priority: 'background' | 'urgent' | 'first'): Promise<Slot | undefined> {
     return new Promise((resolve, reject) => {
       if (priority === 'background') this.offer({ resolve, reject })
-      else this.hurry({ resolve, reject }, undefined, priority === 'nested')
+      else this.hurry({ resolve, reject }, undefined, priority === 'first')
     })
   }
 }

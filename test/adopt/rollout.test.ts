@@ -5,7 +5,7 @@ import { parseStored } from '../../src/entry/parse.js'
 import { contract, createClient } from '../../src/index.js'
 import { redisStore } from '../../src/store/redis/index.js'
 import { seededRandom } from '../../src/testing/seeded-random.js'
-import { range, user1, user2, user3, v2, v3 } from '../support/fleet.js'
+import { range, user1, user2, user3, trustingV2 as v2, trustingV3 as v3 } from '../support/fleet.js'
 import { startCluster, startRedis, type TestRedis } from '../support/redis.js'
 import {
   bentocache,

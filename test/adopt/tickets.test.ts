@@ -2,7 +2,7 @@ import ms from 'ms'
 import { expect, test } from 'vitest'
 import type { Entry } from '../../src/entry/format.js'
 import { parseStored } from '../../src/entry/parse.js'
-import { user1, user2 } from '../support/fleet.js'
+import { user1, user2, v2 } from '../support/fleet.js'
 import { ADOPT, adoptingFleet } from './world.js'
 
 /** Has old code write these bytes now, and gives the ticket of the entry that they become. */
@@ -60,4 +60,15 @@ test.each([
   expect(await ticketOf(world, users, { value: user1('1', 'Bo'), createdAt: now + created })).toBe(
     now + expected,
   )
+})
+
+test('a second role survives a load by code from before stillwarm', async () => {
+  const { client, oldSet, run, clock } = adoptingFleet()
+  await oldSet('before', user1('before'))
+  const load = (id) => ({ ...user2(id), roles: ['admin', 'billing'] })
+  const users = client().cache(v2, { ttl: '1h', load, adopt: ADOPT })
+  await clock.advance(10)
+  await run(users.delete('1'))
+  await oldSet('1', user1('1'))
+  expect(await run(users.getMany(['before', '1']))).toEqual([user2('before'), load('1')])
 })

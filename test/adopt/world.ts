@@ -1,5 +1,5 @@
 import { vi } from 'vitest'
-import { deferred, fleet, user2, v2 } from '../support/fleet.js'
+import { deferred, fleet, trustingV2, user2 } from '../support/fleet.js'
 
 export const ADOPT = { key: (id) => `user:${id}`, format: 'json', version: 1 }
 
@@ -13,7 +13,7 @@ export function adoptingFleet() {
     load,
     run: <T>(work: Promise<T>) => clock.run(work),
     cache: (options = {}, client = world.client()) =>
-      client.cache(v2, { ttl: '1h', load, adopt: ADOPT, ...options }),
+      client.cache(trustingV2, { ttl: '1h', load, adopt: ADOPT, ...options }),
     oldSet(id, value, ttl: number | 'forever' = 600_000) {
       const bytes = Buffer.from(typeof value === 'string' ? value : JSON.stringify(value))
       return store.write([{ key: `user:${id}`, when: 'always', action: 'put', bytes, ttl }])

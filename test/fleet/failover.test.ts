@@ -6,7 +6,7 @@ import { faultyStore } from '../../src/testing/faulty-store.js'
 import { deferred, fleet, range } from '../support/fleet.js'
 
 const numbers = contract('n').version(1, z.number())
-const ADOPT = { key: (id) => `old:${id}`, format: 'json', version: 1 }
+const ADOPT = { key: (id) => `old:${id}`, format: 'json', version: 1, emptyKeys: 'trust' }
 
 /** A fleet whose store can go back to an earlier state, as a replica that lagged does when it is promoted. */
 function failingOver(cacheOptions = {}) {

@@ -101,6 +101,18 @@ describe('with the store down', () => {
     takeErrors()
   })
 
+  test('at its end only, the keys are opened once it is back', async () => {
+    const { reader, begin, line, clock, takeErrors } = await database()
+    const { commit } = await begin()
+    line.state = 'failing'
+    await expect(commit('new')).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' })
+    line.state = 'up'
+    await clock.advance(1000)
+    await reader.set('k', 'newer')
+    expect(await reader.peek('k')).toBe('newer')
+    takeErrors()
+  })
+
   test('at its start only, the keys are blocked once it is back, and it resolves', async () => {
     const { reader, begin, line, clock, takeErrors } = await database()
     line.state = 'failing'

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { contract } from '../../src/index.js'
-import { fleet, metered, range, user1, user2, V2, V3, v1, v2 } from '../support/fleet.js'
+import { fleet, metered, range, trustingV2, user1, user2, V3, v1, v2 } from '../support/fleet.js'
 
 const ttl = '1h'
 const DAY = 86_400_000
@@ -57,7 +57,7 @@ test.each([
 })
 
 test.each([
-  ["says oldWrites: 'trust'", v1.version(2, V2, { ...v2.versions[1].step, oldWrites: 'trust' })],
+  ["says oldWrites: 'trust'", trustingV2],
   ['only drops a field', v1.version(2, z.object({ name: z.string() }), { down: 'reload' })],
 ])('it is a hit after a step that %s', async (_, newer) => {
   const { older, cache, load } = await deployed(newer)

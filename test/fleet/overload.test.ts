@@ -1,7 +1,20 @@
 import { describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { contract } from '../../src/index.js'
-import { deferred, fleet, metered, never, range, user1, user3, v1, v3, words } from '../support/fleet.js'
+import {
+  deferred,
+  fleet,
+  metered,
+  never,
+  range,
+  user1,
+  user2,
+  user3,
+  V2,
+  v1,
+  v3,
+  words,
+} from '../support/fleet.js'
 
 const ttl = '1h'
 const counts = contract('count').version(1, z.number())
@@ -87,6 +100,28 @@ test('a caller who has gone takes no call over the budget', async () => {
   expect({ ...paymentTier }).toMatchObject({ calls: 5, peak: 1 })
 })
 
+test('a reload that is queued past its budget holds no lock, and leaves the queue with its caller', async () => {
+  const world = fleet()
+  await world
+    .client()
+    .cache(v1, { ttl })
+    .setMany(range(5).map((id) => [id, user1(id)]))
+  const reloading = v1.version(2, V2, { reload: true })
+  const origins = { user: { concurrency: 1, maxWait: 10, overBudget: 'call' } }
+  const load = metered(world, 5000, (id) => user2(id))
+  const cache = world.client({ origins }).cache(reloading, { ttl, maxLoads: 2, load })
+  const reading = codeOf(cache.getMany(range(5), givingUpAfter(world, 200)))
+  await world.clock.advance(100)
+  const startedAt = world.clock.now()
+  const other = world.client({ origins }).cache(reloading, { ttl, load: (id) => user2(id) })
+  expect(await world.clock.run(other.get('4'))).toEqual(user2('4'))
+  expect(world.clock.now() - startedAt).toBeLessThan(50)
+  await world.clock.run(reading)
+  await world.clock.advance(6000)
+  // The two that had begun have ended, and the rest go on one at a time, within the budget.
+  expect(load.calls).toBe(3)
+})
+
 test('a loader that ignores its signal keeps its slot, for ten timeouts at most', async () => {
   const world = fleet()
   const load = vi.fn(never)
@@ -155,10 +190,50 @@ describe('a loader that reads its own cache', () => {
     )
     for (const { reason } of results)
       expect(reason).toMatchObject({ code: 'LOAD_CYCLE', message: expect.stringMatching(/^count: /) })
-    expect(world.clock.now() - startedAt).toBeLessThan(instances === 1 ? 20 : 2200)
+    expect(world.clock.now() - startedAt).toBeLessThan(next.a === 'a' ? 20 : instances === 1 ? 600 : 2000)
     const calls = load.mock.calls.length
     await world.clock.advance(100_000)
     expect(load).toHaveBeenCalledTimes(calls)
+  })
+
+  test('is told of a cycle through a cache that it has bound anew', async () => {
+    const world = fleet()
+    const client = world.client()
+    const bind = () => client.cache(counts, { ttl, load: (key) => bind().get(key) })
+    expect(await world.clock.run(codeOf(bind().get('a')))).toBe('LOAD_CYCLE')
+  })
+
+  test('is told of no cycle through a read that it does not wait for', async () => {
+    const world = fleet()
+    const prefetches = []
+    const load = async (key) => {
+      if (key === 'posts') return 1 + (await cache.get('user'))
+      prefetches.push(cache.get('posts'))
+      return world.sleep(50).then(() => 1)
+    }
+    const cache = world.client().cache(counts, { ttl, load })
+    expect([await world.clock.run(cache.get('posts')), await prefetches[0]]).toEqual([2, 2])
+  })
+
+  test('shares one slow load with the loaders of other instances', async () => {
+    const world = fleet()
+    const slow = metered(world, 5000, () => 1)
+    const caches = range(3).map((at) =>
+      world
+        .client()
+        .cache(counts, { ttl, load: (key) => (key === 'shared' ? slow() : caches[at].get('shared')) }),
+    )
+    expect(await world.clock.run(Promise.all(caches.map((cache, at) => cache.get(at))))).toEqual([1, 1, 1])
+    expect(slow.calls).toBe(1)
+  })
+
+  test('makes progress through the function of an update', async () => {
+    const world = fleet()
+    const client = world.client()
+    const totals = client.cache(contract('total').version(1, z.number()), { ttl })
+    const load = (key) => (key === 'leaf' ? 1 : totals.update(key, () => cache.get('leaf')))
+    const cache = client.cache(counts, { ttl, maxLoads: 1, load })
+    expect(await world.clock.run(cache.getMany(['a', 'b']))).toEqual([1, 1])
   })
 
   test('is told of a cycle through a bulk call, and through a hydrator', async () => {

@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib'
 import { describe, expect, test, vi } from 'vitest'
 import { z } from 'zod'
+import { WRITE_LEASE_HEAD } from '../../src/entry/format.js'
 import { contract } from '../../src/index.js'
 import { deferred, fleet, range, words } from '../support/fleet.js'
 
@@ -160,6 +161,59 @@ describe.each([
   })
 })
 
+test('a set does not undo a delete and a set, however far the tickets had run ahead of the clock', async () => {
+  const world = fleet()
+  const other = world.client().cache(words, { ttl })
+  for (const word of range(50)) await other.set('k', word)
+  const setting = world.client().cache(slowWords(world, 10), { ttl }).set('k', 'earlier')
+  await world.clock.advance(1)
+  await other.delete('k')
+  await other.set('k', 'later')
+  await world.clock.run(setting)
+  expect(await other.get('k')).toBe('later')
+})
+
+test('nor a delete that is followed by a set whose value is refused', async () => {
+  const world = fleet()
+  const other = world.client().cache(slowWords(world, 1), { ttl })
+  await world.clock.run(other.set('k', 'first'))
+  const setting = world.client().cache(slowWords(world, 100), { ttl }).set('k', 'earlier')
+  await world.turn()
+  await other.delete('k')
+  await world.clock.run(Promise.all([setting, other.set('k', 'bad').catch(() => {})]))
+  expect(await other.get('k')).toBeUndefined()
+})
+
+test.each([
+  ['a load', (cache) => cache.get('k'), () => 0],
+  ['a load that finds nothing', (cache) => cache.get('k'), () => undefined],
+  ['an update', (cache) => cache.update('k', (n = 0) => n + 1), undefined],
+])('a set over an invalidated entry is not lost to %s', async (_, race, load) => {
+  const world = fleet()
+  const client = world.client()
+  const options = { ttl, tags: () => ['tag'] }
+  const other = client.cache(counts, { ...options, load })
+  await other.set('k', 1)
+  await client.invalidateTags(['tag'])
+  const wire = holdingCommit(world)
+  const setting = world.client({ store: wire.store }).cache(counts, options).set('k', 100)
+  await wire.reached
+  await race(other)
+  wire.release()
+  await setting
+  expect(await other.peek('k')).toBe(100)
+})
+
+test("a set keeps a dead writer's lease from lapsing under it", async () => {
+  const world = fleet()
+  await world.store.write([
+    { key: 'sw:word:k', when: 'always', action: 'mint', bytes: WRITE_LEASE_HEAD, ttl: 200 },
+  ])
+  const cache = world.client().cache(slowWords(world, 300), { ttl })
+  await world.clock.run(cache.set('k', 'new'))
+  expect(await cache.get('k')).toBe('new')
+})
+
 test('a set does not wait for the lease of a later one that is queued behind it', async () => {
   const world = fleet()
   const other = world.client().cache(words, { ttl })
@@ -243,6 +297,47 @@ describe('writes that are not awaited end in the order of the calls', () => {
     expect(most).toBeLessThan(1100)
   })
 
+  describe.each([
+    ['clear', (cache) => cache.clear()],
+    ['invalidateTags', (_, client) => client.invalidateTags(['tag'])],
+  ])('around %s', (_, invalidate) => {
+    test.each([
+      ['a set behind a delete', (cache) => [cache.delete('1100'), cache.set('1100', 1)]],
+      ['a setMany that goes in chunks', (cache) => [cache.setMany(range(1101).map((key) => [key, 1]))]],
+    ])('that follows %s', async (_, write) => {
+      const world = fleet()
+      const client = world.client({ store: distant(world, 5) })
+      const cache = client.cache(counts, { ttl, tags: () => ['tag'] })
+      await world.clock.run(Promise.all([...write(cache), invalidate(cache, client)]))
+      expect(await world.clock.run(cache.get('1100'))).toBeUndefined()
+    })
+  })
+
+  test('after a clear', async () => {
+    const world = fleet()
+    const cache = world.client({ store: distant(world, 5) }).cache(counts, { ttl })
+    await world.clock.run(
+      cache.setMany([
+        ['a', 5],
+        ['b', 5],
+        ['c', 5],
+      ]),
+    )
+    await world.clock.run(
+      Promise.all([cache.clear(), cache.set('a', 1), cache.update('b', (n = 0) => n + 1)]),
+    )
+    expect(await world.clock.run(cache.getMany(['a', 'b', 'c']))).toEqual([1, 1, undefined])
+  })
+
+  test("inside another cache's loader", async () => {
+    const world = fleet()
+    const client = world.client()
+    const cache = client.cache(counts, { ttl })
+    const load = () => Promise.all([cache.update('k', () => 1), cache.set('k', 2)]).then(String)
+    await world.clock.run(client.cache(words, { ttl, load }).get('a'))
+    expect(await cache.get('k')).toBe(2)
+  })
+
   test('around an invalidation of their tag', async () => {
     const world = fleet()
     const client = world.client({ store: distant(world, 20) })
@@ -280,6 +375,15 @@ describe('update', () => {
     const startedAt = world.clock.now()
     await world.clock.run(client.cache(counts, { ttl, tags: () => ['tag'] }).update('k', edit))
     expect([edit.mock.calls.length, world.clock.now() - startedAt < 10]).toEqual([2, true])
+  })
+
+  test("does not deadlock with another whose function writes this one's key", async () => {
+    const world = fleet()
+    const cache = world.client().cache(counts, { ttl })
+    const deleting = (other) => vi.fn(() => 1).mockImplementationOnce(() => cache.delete(other).then(() => 1))
+    const startedAt = world.clock.now()
+    await world.clock.run(Promise.all([cache.update('a', deleting('b')), cache.update('b', deleting('a'))]))
+    expect(world.clock.now() - startedAt).toBeLessThan(100)
   })
 
   test('does not hold up a write that its own loader makes', async () => {

@@ -18,6 +18,9 @@ export const v2 = v1.version(2, V2, {
   down: ({ roles: [role], ...rest }) => (role === undefined ? undefined : { ...rest, role }),
 })
 export const v3 = v2.version(3, V3, { hydrate: { paymentTier: 'background' } })
+/** The same, for tests in which old code goes on writing while new code runs, and loses nothing. */
+export const trustingV2 = v1.version(2, V2, { ...v2.versions[1].step, oldWrites: 'trust' })
+export const trustingV3 = trustingV2.version(3, V3, { hydrate: { paymentTier: 'background' } })
 export const words = contract('word').version(1, z.string())
 
 export const user1 = (userId, name = 'Ada') => ({ userId, name, role: 'admin' })

@@ -9,7 +9,7 @@ import type { Seen } from '../../store/link.js'
 import { checkSize } from '../entries/drafts.js'
 import type { Entries, Item, Replacement } from '../entries/entries.js'
 import type { Expiry } from '../entries/expiry.js'
-import type { Lease } from '../entries/leases.js'
+import { heldAs, type Lease } from '../entries/leases.js'
 import type { Storage } from '../entries/stored.js'
 import type { Events } from '../events.js'
 import type { Settings } from '../settings.js'
@@ -62,7 +62,7 @@ export class Adopter {
     if (!candidate) return undefined
 
     // A write's lease, which even a read that cannot load waits out.
-    const lease = await host.leases.take(item.storeKey, 'write', unchanged(unusable))
+    const lease = await host.leases.take(item.storeKey, 'write', heldAs(unusable))
     // If the store is full or read-only the entry is served without being stored, so the cache is still warm.
     if (lease.type === 'refused')
       return { seen: lease.current === undefined ? this.#bytesOf(candidate) : lease.current }

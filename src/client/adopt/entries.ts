@@ -53,17 +53,17 @@ export function withAdoption(
   }
 
   /** In the order of `remove`, for the same reasons. */
-  async function clear(): Promise<void> {
+  async function clear(spared: ReadonlySet<string>): Promise<void> {
     if (!oldKeys.names.areReversible) {
       throw new OptionError(
         `${contract}: \`clear\` cannot find the old keys, since adopt.key does more than wrap a key. Add adopt.keyOf.`,
       )
     }
     try {
-      await inner.clear()
+      await inner.clear(spared)
       for await (const page of oldKeys.pages())
-        await Promise.all(page.map(({ name }) => oldKeys.remove(name)))
-      await inner.clear()
+        await Promise.all(page.map(({ item, name }) => spared.has(item.storeKey) || oldKeys.remove(name)))
+      await inner.clear(spared)
     } catch (error) {
       unconfirmed.addAll(keyspace.items(contract))
       throw error

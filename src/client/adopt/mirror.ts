@@ -1,12 +1,12 @@
 import { StoreError } from '../../base/errors.js'
-import { isSameWrite, isWriteLease, LayerKind, VACANT } from '../../entry/format.js'
+import { isSameWrite, isWriteLease, LayerKind, vacantOf } from '../../entry/format.js'
 import { oldKeyLayer, oldKeyOf } from '../../entry/layers.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
 import type { Write } from '../../store/store.js'
 import type { Commit, Held, Item, Replaced, Replacement } from '../entries/entries.js'
-import { conditionOn, type Lease } from '../entries/leases.js'
+import type { Lease } from '../entries/leases.js'
 import type { Storage } from '../entries/stored.js'
 import { addToKeyvSet } from './keyv-set.js'
 import { digestOf, type OldKeys } from './old-keys.js'
@@ -26,6 +26,13 @@ const UNCONFIRMED = '?'
 const MAX_SET_TRIES = 4
 /** How many other writes one that was overtaken waits out. */
 const MAX_RIVALS = 16
+
+interface Attempt {
+  readonly old: OldValue
+  /** Whether old code has left its key alone since the value was read. */
+  isAsItWas(now: Buffer | null): Promise<boolean | undefined>
+  hasWritten: boolean
+}
 
 /**
  * Stores a value under both keys, which no command can do at once on a cluster. The old key goes first, while
@@ -65,15 +72,16 @@ export class Mirror {
         ? this.oldKeys.agree(held, item, now)
         : before !== undefined && isSame(before, now)
 
+    // The old key may have held these very bytes before, and then they are not ours to take back.
+    const attempt = { old, isAsItWas, hasWritten: false }
+
     for (let over = held, rivals = 0; ; rivals++) {
       // Sets share a lease, but only one at a time may write the old key, so each takes a lease of its own.
       const lease =
-        over.type === 'lease' && !isSet
-          ? over
-          : await leases.takeOrThrow(item.storeKey, 'write', conditionOn(over))
+        over.type === 'lease' && !isSet ? over : await leases.takeOrThrow(item.storeKey, 'write', over)
       if (lease.type === 'refused' && !isSet) return lease
       const result =
-        lease.type === 'lease' ? await this.#replaceBoth(commit, replacement, lease, old, isAsItWas) : lease
+        lease.type === 'lease' ? await this.#replaceBoth(commit, replacement, lease, attempt) : lease
       if ('stored' in result && result.stored) return result
 
       // What has to be cleaned up depends on how the write that overtook this one ends.
@@ -84,7 +92,7 @@ export class Mirror {
       const stored = current && parseStored(current)
       const rival = stored?.type === 'entry' ? stored : undefined
       const recorded = rival?.ticket === undefined ? undefined : oldKeyOf(rival)
-      const isLeftOver = isSame(now, old.bytes) && recorded?.digest !== digestOf(now)
+      const isLeftOver = attempt.hasWritten && isSame(now, old.bytes) && recorded?.digest !== digestOf(now)
       // An adopted value may have been loaded before the `set`, however late old code wrote it. And a rival's
       // entry no longer counts if our mirror landed after its own. Either way, the `set` goes on over it.
       if (isSet && rival && recorded && rivals < MAX_RIVALS && (recorded.cause === 'adopt' || isLeftOver)) {
@@ -104,12 +112,12 @@ export class Mirror {
     commit: Commit,
     replacement: Replacement,
     lease: Lease,
-    { name, bytes, ttl }: OldValue,
-    isAsItWas: (now: Buffer | null) => Promise<boolean | undefined>,
+    attempt: Attempt,
   ): Promise<Replaced> {
     const { link, leases } = this.host
     const { adopt, marks, writeTimes } = this.oldKeys
     const { item, cause, layers, base } = replacement
+    const { name, bytes, ttl } = attempt.old
     const isWrite = cause === 'set' || cause === 'update'
     try {
       for (let tries = cause === 'set' ? MAX_SET_TRIES : 1; tries > 0; tries--) {
@@ -122,7 +130,7 @@ export class Mirror {
         if (ours === undefined || now === undefined) throw new StoreError('The store did not answer a read.')
         if (!isSameWrite(ours, lease.bytes)) return { current: ours }
         // If old code has written or deleted since this value was read, its word is the later one.
-        if (cause !== 'set' && !(await isAsItWas(now))) break
+        if (cause !== 'set' && !(await attempt.isAsItWas(now))) break
 
         const target = { key: name, when: unchanged(now) }
         const write: Write = bytes
@@ -131,6 +139,7 @@ export class Mirror {
         const { applied, current } = await link.write(write)
         // A client that resends sees its own write refuse the repeat.
         if (!applied && !isSame(current, bytes)) continue
+        attempt.hasWritten = true
         await Promise.all([
           marks.forget(name, mark),
           isWrite && writeTimes.replaced(name),
@@ -144,7 +153,7 @@ export class Mirror {
         return await commit.replace({ ...replacement, layers: [...layers, layer] }, lease)
       }
       // That is what releasing a write's lease leaves, and a `set` tries again over it.
-      return { current: cause === 'set' ? VACANT : null }
+      return { current: cause === 'set' ? vacantOf(lease.lineage) : null }
     } catch (error) {
       if (bytes) await link.tryWrite({ key: name, when: unchanged(bytes), action: 'remove' })
       throw error

@@ -12,12 +12,15 @@ import type { Condition, Write } from '../../store/store.js'
 const ID_BYTES = 6
 const HOLDER_BYTES = ID_BYTES + TIME_BYTES
 const MAX_RACES = 32
+/** By then a block has lapsed by itself. */
+const LIFT_TRIES = 17
 const IN_OUR_FORMAT: Condition = { startsWith: FORMAT_HEAD }
 
 export interface BlockStorage {
   readonly link: StoreLink
   readonly clock: Clock
   readonly random: Random
+  readonly isClosed: boolean
   readonly leases: { readonly term: number; readonly life: number }
 }
 
@@ -57,9 +60,14 @@ export class Block {
   }
 
   /** Leaves the key empty, or blocked by its other holders. */
-  lift(): Promise<unknown> {
+  lift(triesLeft: number = LIFT_TRIES): Promise<unknown> {
     this.#cancelRenewal?.()
-    return this.#next(false)
+    return this.#next(false).catch((error) => {
+      // A block that stayed would keep later sets from being stored.
+      const retry = (): unknown => this.storage.isClosed || this.lift(triesLeft - 1).catch(() => {})
+      if (triesLeft > 1) this.storage.clock.after(this.storage.leases.term / 2, retry, true)
+      throw error
+    })
   }
 
   #next(isHolding: boolean): Promise<unknown> {

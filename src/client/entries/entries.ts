@@ -6,7 +6,9 @@ import type { Served } from '../../entry/resolve.js'
 import type { LayerDraft } from '../../entry/serialize.js'
 import type { Seen } from '../../store/link.js'
 import type { Block } from './blocks.js'
-import type { Lease } from './leases.js'
+import type { Held } from './leases.js'
+
+export type { Held }
 
 export interface Item {
   readonly key: Key
@@ -66,9 +68,6 @@ export function replacementOf(
   return { item, form, layers, freshFor, keepFor, loadTime, tags, cause, ticket }
 }
 
-/** What a commit expects the key to hold still. */
-export type Held = Entry | Lease | { readonly type: 'other'; readonly bytes: Buffer }
-
 /** The entry that was stored; or else what the key holds, if the store said. */
 export type Replaced = { readonly stored: Buffer } | { readonly stored?: undefined; readonly current: Seen }
 
@@ -114,10 +113,10 @@ export interface Entries {
    * like the first, or has been replaced. Gives false if it is still there and could not take them.
    */
   append(to: Appending, layers: readonly LayerDraft[]): Promise<boolean>
-  /** These three reject if the store fails. */
+  /** These three reject if the store fails. `clear` leaves alone the store keys that are in `spared` when it comes to them. */
   remove(item: Item): Promise<unknown>
   expire(item: Item): Promise<unknown>
-  clear(): Promise<void>
+  clear(spared: ReadonlySet<string>): Promise<void>
   /** Gives what keeps the item's key empty from `place` until `lift`. */
   block(item: Item): Pick<Block, 'place' | 'lift'>
   /** Notes that a write of the item failed, so that it is removed before this process trusts it again. */

@@ -1,5 +1,17 @@
+import { crc32 } from 'node:zlib'
 import { type Clock, sleep } from '../../base/clock.js'
-import { idOf, isSameWrite, LOAD_LEASE_HEAD, stampOf, VACANT, WRITE_LEASE_HEAD } from '../../entry/format.js'
+import {
+  ENTRY,
+  type Entry,
+  idOf,
+  isSameWrite,
+  LINEAGE_BYTES,
+  LOAD_LEASE_HEAD,
+  lineageIn,
+  stampOf,
+  vacantOf,
+  WRITE_LEASE_HEAD,
+} from '../../entry/format.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen, StoreLink } from '../../store/link.js'
 import type { Condition, Write, WriteResult } from '../../store/store.js'
@@ -20,7 +32,14 @@ export interface Lease {
   readonly bytes: Buffer
   /** Another write minted it, and it is that write's to release. */
   readonly isShared: boolean
+  /** For the entry that takes its place: that of what the lease replaced, or else a new one. */
+  readonly lineage: number
+  /** It replaced an entry, which a `set` may have claimed. */
+  readonly isOverEntry: boolean
 }
+
+/** What a write expects a key to hold still. */
+export type Held = Entry | Lease | { readonly type: 'other'; readonly bytes: Buffer }
 
 /** The lease; or else what the key holds, if the store said. */
 export type Taken = Lease | { readonly type: 'refused'; readonly current: Seen }
@@ -46,8 +65,17 @@ export function sameWrite(bytes: Buffer): { readonly startsWith: Buffer } {
 }
 
 /** True while the key holds what a write has claimed. */
-export function conditionOn(held: { readonly type: string; readonly bytes: Buffer }): Condition {
+export function conditionOn(held: Held): Condition {
   return held.type === 'other' ? unchanged(held.bytes) : sameWrite(held.bytes)
+}
+
+export function lineageOf(held: Held): number | undefined {
+  return held.type === 'lease' ? held.lineage : lineageIn(held.bytes)
+}
+
+/** What a key was seen to hold, for a lease to replace if it is still there. */
+export function heldAs(seen: Buffer | null | undefined): Held | undefined {
+  return seen ? { type: 'other', bytes: seen } : undefined
 }
 
 /** Takes, renews, releases and waits for a client's leases and locks. */
@@ -72,24 +100,29 @@ export class Leases {
   }
 
   /** The store mints the token, so a client that resends the command cannot bring an old lease back. */
-  async take(key: string, kind: LeaseKind, when: Condition = 'absent'): Promise<Taken> {
-    return this.#taken(key, kind, await this.link.tryWrite(this.#minting(key, kind, when)))
+  take(key: string, kind: LeaseKind, held?: Held): Promise<Taken> {
+    return this.link.tryWrite(this.#minting(key, kind, held)).then((it) => this.#taken(key, kind, held, it))
   }
 
   /** Like `take`, for a write, whose caller must hear why the store failed. */
-  async takeOrThrow(key: string, kind: LeaseKind, when: Condition): Promise<Taken> {
-    return this.#taken(key, kind, await this.link.write(this.#minting(key, kind, when)))
+  takeOrThrow(key: string, kind: LeaseKind, held: Held | undefined): Promise<Taken> {
+    return this.link.write(this.#minting(key, kind, held)).then((it) => this.#taken(key, kind, held, it))
   }
 
   /** Like `take` for each, under one promise. */
   async takeLocks(keys: readonly string[]): Promise<Taken[]> {
-    const results = await this.link.tryWriteAll(keys.map((key) => this.#minting(key, 'lock', 'absent')))
-    return keys.map((key, at) => this.#taken(key, 'lock', results[at]))
+    const results = await this.link.tryWriteAll(keys.map((key) => this.#minting(key, 'lock', undefined)))
+    return keys.map((key, at) => this.#taken(key, 'lock', undefined, results[at]))
   }
 
-  /** Helps to keep another write's lease alive. Whichever write commits first replaces it. */
-  share(key: string, bytes: Buffer): Lease {
-    return this.#hold({ type: 'lease', kind: 'write', key, bytes, isShared: true })
+  /**
+   * Helps to keep another write's lease alive. Whichever write commits first replaces it. It is renewed at
+   * once, since its holder may have died, and a lease that lapsed would pass for one that was deleted.
+   */
+  async share(key: string, bytes: Buffer): Promise<Lease> {
+    const lease = this.#hold(key, 'write', bytes, undefined, true)
+    await this.#renew(lease)
+    return lease
   }
 
   /** Notes that the key no longer holds a lease, which leaves `release` nothing to do. */
@@ -100,15 +133,22 @@ export class Leases {
   /** Call it for every lease, however its work ends. It never rejects. */
   release(lease: Lease): Promise<unknown> | undefined {
     if (!this.#held.delete(lease) || lease.isShared) return undefined
-    const { key, kind, bytes } = lease
+    const { key, kind, bytes, isOverEntry } = lease
+    const isClaimable = kind === 'write' || isOverEntry
     return this.link.tryWrite(
-      kind === 'write' ? this.vacating(key, bytes) : { key, when: sameWrite(bytes), action: 'remove' },
+      isClaimable ? this.vacating(key, lease) : { key, when: sameWrite(bytes), action: 'remove' },
     )
   }
 
   /** Empties a key without removing it. A `set` that is under way takes a missing key for a delete, and gives up. */
-  vacating(key: string, bytes: Buffer): Write {
-    return { key, when: sameWrite(bytes), action: 'put', bytes: VACANT, ttl: this.life }
+  vacating(key: string, held: Held): Write {
+    return {
+      key,
+      when: conditionOn(held),
+      action: 'put',
+      bytes: vacantOf(lineageOf(held) ?? 0),
+      ttl: this.life,
+    }
   }
 
   /** Waits until the key no longer holds this lease, the lease is overdue, or `patience` has run out. */
@@ -139,7 +179,8 @@ export class Leases {
     }
   }
 
-  #minting(key: string, kind: LeaseKind, when: Condition): Write {
+  #minting(key: string, kind: LeaseKind, held: Held | undefined): Write {
+    const when = held ? /* @fence conditional-lease */ conditionOn(held) : 'absent'
     const bytes = kind === 'write' ? WRITE_LEASE_HEAD : LOAD_LEASE_HEAD
     return { key, when, action: 'mint', bytes, ttl: this.#ttlOf(kind) }
   }
@@ -148,12 +189,24 @@ export class Leases {
     return kind === 'lock' ? this.term : /* @fence lease-grace */ this.life
   }
 
-  #taken(key: string, kind: LeaseKind, result: WriteResult | undefined): Taken {
+  #taken(key: string, kind: LeaseKind, held: Held | undefined, result: WriteResult | undefined): Taken {
     if (!result?.applied || !result.current) return { type: 'refused', current: result?.current }
-    return this.#hold({ type: 'lease', kind, key, bytes: result.current, isShared: false })
+    return this.#hold(key, kind, result.current, held, false)
   }
 
-  #hold(lease: Lease): Lease {
+  #hold(key: string, kind: LeaseKind, bytes: Buffer, replaced: Held | undefined, isShared: boolean): Lease {
+    // A new lineage follows from the token, so that every `set` which shares the lease has the same.
+    const lineage =
+      (replaced && lineageOf(replaced)) ?? (kind === 'lock' ? 0 : crc32(bytes) % 256 ** LINEAGE_BYTES)
+    const lease: Lease = {
+      type: 'lease',
+      kind,
+      key,
+      bytes,
+      isShared,
+      lineage,
+      isOverEntry: replaced?.bytes[3] === ENTRY,
+    }
     this.#held.set(lease, false)
     if (!this.#isTicking) this.#tickLater()
     return lease

@@ -1,12 +1,19 @@
 import type { Clock } from '../../base/clock.js'
 import { ContentionError, StoreError } from '../../base/errors.js'
-import { type Entry, endOf, isBlock, isSameWrite, isWriteLease, ticketOf } from '../../entry/format.js'
+import {
+  type Entry,
+  endOf,
+  isBlock,
+  isSameWrite,
+  isWriteLease,
+  lineageIn,
+  ticketOf,
+} from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
 import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
-import type { Condition } from '../../store/store.js'
 import { type Commit, type Draft, type Held, type Item, replacementOf } from './entries.js'
-import type { Lease } from './leases.js'
+import { heldAs, type Lease, lineageOf } from './leases.js'
 import type { Storage } from './stored.js'
 
 // A `set` takes two trips, and leaves the entry that it replaces in service meanwhile.
@@ -16,16 +23,17 @@ import type { Storage } from './stored.js'
 // 2. Commit. It swaps what it claimed for its entry. The swap is conditional, so a command that arrives late,
 //    or a second time, cannot undo a later write.
 //
-// A commit that is refused has met another write, and what the key now holds says which came later:
+// A commit that is refused has met another write, and what the key now holds says which came later. Whatever
+// replaces an entry takes over its lineage, so another lineage shows that the key was emptied after the claim.
 //
-// | The key holds            | So                                                    | The `set`       |
-// |--------------------------|-------------------------------------------------------|-----------------|
-// | nothing, or a block      | a delete came after the claim                         | is done         |
-// | a load, or its lease     | the origin was read after the claim                   | is done         |
-// | a ticket as high         | a later `set` won                                     | is done         |
-// | a lower ticket           | an earlier `set` won, or a refresh or update of one   | commits again   |
-// | a write's lease          | that write has yet to show its ticket                 | waits for it    |
-// | an entry with no ticket  | `expire` or release 0.1.0 wrote it, earlier or later  | removes it      |
+// | The key holds                      | So                                                   | The `set`     |
+// |------------------------------------|------------------------------------------------------|---------------|
+// | nothing, a block, another lineage  | a delete came after the claim                        | is done       |
+// | a ticket as high                   | a later `set` won                                    | is done       |
+// | a lower ticket                     | an earlier `set` won, or a refresh or update of one  | commits again |
+// | a load, or a lease that was let go | the entry that was claimed had gone out of service   | commits again |
+// | a lease                            | its holder has yet to show its lineage               | waits for it  |
+// | an entry with no ticket            | `expire` or release 0.1.0 wrote it, earlier or later | removes it    |
 
 export interface SetStorage extends Pick<Storage, 'link' | 'leases' | 'unconfirmed' | 'keyspace'> {
   readonly clock: Clock
@@ -41,39 +49,39 @@ export class PendingSet {
   /** `undefined` if the key is blocked: the end of the block is a later delete, so there is nothing to store. */
   #held: Held | undefined
   #lease: Lease | undefined
+  /** The lineage that was claimed. It is not known for a shared lease, which leaves only the tickets to go by. */
+  #lineage: number | undefined
   /** When the store would drop what is held, by itself. */
   #expiresAt = 0
+  readonly #calledAt: number
 
   constructor(
     private readonly storage: SetStorage,
     private readonly contract: string,
     private readonly item: Item,
-  ) {}
+  ) {
+    this.#calledAt = storage.clock.now()
+  }
 
   /** Rejects if the store fails. */
   async claim(): Promise<void> {
     const { link, leases, unconfirmed, clock } = this.storage
     const key = this.item.storeKey
-    const calledAt = clock.now()
     const removal = unconfirmed.settle(key)
     if (removal && !(await removal)) throw this.#unanswered()
-    let when: Condition = 'absent'
-    for (let tries = 0; tries < MAX_TRIES; tries++) {
-      const taken = await leases.takeOrThrow(key, 'write', when)
+    for (let seen: Seen, tries = 0; tries < MAX_TRIES; tries++) {
+      const taken = await leases.takeOrThrow(key, 'write', heldAs(seen))
       // The store's clock is known best just after a reply, so the time of the call is counted back from then.
-      const calledAtInStore = Math.floor(link.store.now() - Math.max(0, clock.now() - calledAt))
-      this.ticket = Math.max(this.ticket, calledAtInStore, 1)
-      if (taken.type === 'lease') return this.#holdLease(taken)
-      if (/* @fence set-keeps-block */ isBlock(taken.current)) return
-      const stored = taken.current && parseStored(taken.current)
-      if (stored && isWriteLease(stored.bytes)) {
-        return this.#holdLease(leases.share(key, stored.bytes))
-      }
-      if (stored?.type === 'entry') {
-        this.ticket = Math.max(this.ticket, ticketOf(stored) + 1)
-        if (/* @fence set-keeps-entry */ !this.#isAboutToExpire(stored)) return this.#holdEntry(stored)
-      }
-      when = unchanged(taken.current ?? null)
+      const calledAt = Math.floor(link.store.now() - Math.max(0, clock.now() - this.#calledAt))
+      this.ticket = Math.max(this.ticket, calledAt, 1)
+      if (taken.type === 'lease') return this.#hold(taken)
+      seen = taken.current
+      if (/* @fence set-keeps-block */ isBlock(seen)) return
+      if (seen && isWriteLease(seen)) return this.#hold(await leases.share(key, seen))
+      const stored = seen && parseStored(seen)
+      if (stored?.type !== 'entry') continue
+      this.ticket = Math.max(this.ticket, ticketOf(stored) + 1)
+      if (/* @fence set-keeps-entry */ !this.#isAboutToExpire(stored)) return this.#hold(stored)
     }
     throw this.#contended()
   }
@@ -89,13 +97,13 @@ export class PendingSet {
       const result = this.#held && (await commit.replace(replacement, this.#held))
       if (!result || result.stored) return true
       let { current } = result
-      while (current && isWriteLease(current)) {
+      while (current && this.#mustOutlast(current)) {
         const outlasted = await Promise.race([
           leases.outlast(this.item.storeKey, current, leases.life),
           untilSuperseded(),
         ])
         if (!outlasted) return false
-        if (isSameWrite(outlasted.seen, current)) break
+        if (isSameWrite(outlasted.seen, current)) throw this.#undecided('another write stalled in its key')
         current = outlasted.seen
       }
       if (!(await this.#mayRetryOver(current))) return true
@@ -107,26 +115,20 @@ export class PendingSet {
     return this.#lease && this.storage.leases.release(this.#lease)
   }
 
+  /** A read leases a key only if it is empty, or its entry has been invalidated. So one over an untagged entry follows a delete. */
+  #mustOutlast(current: Buffer): boolean {
+    if (isWriteLease(current)) return true
+    return this.#held?.type === 'entry' && this.#held.tagged && parseStored(current).type === 'lease'
+  }
+
   /** The table above. It holds what the key now holds, if the commit is to be tried again. */
   async #mayRetryOver(current: Seen): Promise<boolean> {
     const { link, keyspace } = this.storage
     if (current === undefined) throw this.#unanswered()
-    if (current === null) {
-      const hasExpired = link.store.now() >= this.#expiresAt
-      await this.#notify(current)
-      if (!hasExpired) return false
-      throw new ContentionError(
-        `${this.contract}: \`set\` took so long that its key expired meanwhile, which could hide a delete. Nothing was stored.`,
-      )
-    }
-    const stored = parseStored(current)
-    if (stored.type === 'damaged' || isWriteLease(current)) {
-      // A write has given up its lease, or has stopped renewing it.
-      this.#held = { type: 'other', bytes: current }
-      return true
-    }
-    if (stored.type !== 'entry' || stored.ticket === 'load') return this.#notify(current)
-    if (stored.ticket === undefined) {
+    const hasExpired = current === null && link.store.now() >= this.#expiresAt
+    const stored = current && parseStored(current)
+    const ticket = stored?.type === 'entry' ? stored.ticket : undefined
+    if (stored?.type === 'entry' && ticket === undefined) {
       // @fence set-removes-unordered
       const when = unchanged(current)
       const result = await link.write({
@@ -137,31 +139,41 @@ export class PendingSet {
       })
       return !result.applied && this.#mayRetryOver(result.current)
     }
-    if (/* @fence set-ticket-order */ stored.ticket >= this.ticket) return false
-    this.#holdEntry(stored)
-    return true
+    if (typeof ticket === 'number' && /* @fence set-ticket-order */ ticket >= this.ticket) return false
+
+    // A ticket of 0 is that of an entry made from one that had none, whose lineage means nothing.
+    const lineage = lineageIn(current)
+    const isOurs =
+      lineage !== undefined &&
+      (ticket === 0 ||
+        (this.#lineage === undefined
+          ? ticket !== 'load'
+          : /* @fence set-lineage */ lineage === this.#lineage))
+    if (stored && isOurs) {
+      if (stored.type === 'entry') this.#expiresAt = endOf(stored)
+      this.#held = stored.type === 'entry' ? stored : heldAs(current)
+      return true
+    }
+    await this.#notify(current)
+    if (hasExpired) throw this.#undecided('its key expired meanwhile')
+    return false
   }
 
   /**
    * Tells local tiers that the key has changed, without changing it. What overtook this `set` may have been an
-   * eviction, or a load after one, and those tell nobody. Gives false, since the `set` is then done.
+   * eviction, or a load after one, and those tell nobody.
    */
-  async #notify(seen: Buffer | null): Promise<false> {
+  async #notify(seen: Buffer | null): Promise<void> {
     const { link, keyspace } = this.storage
     const target = { key: this.item.storeKey, notify: /* @fence lost-set-notifies */ keyspace.changes }
+    const touch = { action: 'pin', bytes: Buffer.alloc(0), ttl: 1 } as const
     for (let current = seen, tries = 0; tries < MAX_TRIES; tries++) {
       const result = await link.write(
         current
-          ? {
-              ...target,
-              when: { startsWith: current.subarray(0, 2) },
-              action: 'pin',
-              bytes: Buffer.alloc(0),
-              ttl: 1,
-            }
+          ? { ...target, ...touch, when: { startsWith: current.subarray(0, 2) } }
           : { ...target, when: 'absent', action: 'remove' },
       )
-      if (result.applied) return false
+      if (result.applied) return
       current = result.current
     }
     throw this.#contended()
@@ -173,20 +185,22 @@ export class PendingSet {
     return endOf(entry) - link.store.now() < Math.min(storeTimeout, (entry.freshFor + entry.keepFor) / 2)
   }
 
-  #holdEntry(entry: Entry): void {
-    this.#held = entry
-    this.#expiresAt = endOf(entry)
-  }
-
-  #holdLease(lease: Lease): void {
+  #hold(claimed: Entry | Lease): void {
     const { link, leases } = this.storage
-    this.#held = lease
-    this.#lease = lease
-    this.#expiresAt = link.store.now() + leases.life
+    this.#held = claimed
+    this.#lease = claimed.type === 'lease' ? claimed : undefined
+    this.#lineage = this.#lease?.isShared ? undefined : lineageOf(claimed)
+    this.#expiresAt = claimed.type === 'lease' ? link.store.now() + leases.life : endOf(claimed)
   }
 
   #unanswered(): StoreError {
     return new StoreError(`${this.contract}: the store did not take a \`set\`.`)
+  }
+
+  #undecided(why: string): ContentionError {
+    return new ContentionError(
+      `${this.contract}: \`set\` stored nothing, since ${why}, which could hide a delete.`,
+    )
   }
 
   #contended(): ContentionError {

@@ -26,7 +26,7 @@ import {
   type Replaced,
   type Replacement,
 } from './entries.js'
-import { conditionOn, type Leases } from './leases.js'
+import { conditionOn, type Leases, lineageOf } from './leases.js'
 import type { UnconfirmedWrites } from './unconfirmed.js'
 
 /** A client's way to its store, which all its caches share. */
@@ -38,6 +38,7 @@ export interface Storage {
   readonly changes: Changes
   readonly clock: Clock
   readonly random: Random
+  readonly isClosed: boolean
 }
 
 /** How one cache's values become bytes, and back. */
@@ -73,7 +74,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
     const { item, cause, freshFor, keepFor, loadTime, ticket } = replacement
     if (freshFor + keepFor === 0) {
       // "Not found" is not to be remembered, but nor may the value that it follows stay.
-      await link.write({ ...leases.vacating(item.storeKey, held.bytes), notify })
+      await link.write({ ...leases.vacating(item.storeKey, held), notify })
       return { current: undefined }
     }
     const layers = compressor
@@ -88,6 +89,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
       keepFor,
       loadTime,
       ticket,
+      lineage: /* @fence lineage-inherited */ lineageOf(held),
       expired: false,
       keyTypes: keyTypes(item.key),
     }
@@ -183,13 +185,13 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
   }
 
   /** A load in flight has its lease in the item's key, so the scan finds and voids that too. */
-  async function clear(): Promise<void> {
+  async function clear(spared: ReadonlySet<string>): Promise<void> {
     const cleared = keyspace.cleared(contract)
     try {
       // Or the scan could overtake the lease of a `set` that was called just before.
       await link.settled()
       for await (const keys of pagesOf(storage, keyspace.items(contract))) {
-        await Promise.all(keys.map((key) => removeUnlessBlocked(link, key)))
+        await Promise.all(keys.map((key) => spared.has(key) || removeUnlessBlocked(link, key)))
       }
       await remove(cleared)
     } catch (error) {

@@ -60,6 +60,6 @@ export function withRepairs(
       const block = inner.block(item)
       return { place: () => block.place(), lift: () => remembered(item, () => block.lift(), removal) }
     },
-    clear: () => remembered(undefined, () => inner.clear(), removal),
+    clear: (spared) => remembered(undefined, () => inner.clear(spared), removal),
   }
 }

@@ -1,6 +1,5 @@
 import { type Cancel, type Clock, runIn } from '../../base/clock.js'
 import { ClosedError, TimeoutError } from '../../base/errors.js'
-import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Slot } from '../../origin/slots.js'
 import type { Item } from '../entries/entries.js'
 import type { Events, Interceptor, OriginCall } from '../events.js'
@@ -19,13 +18,11 @@ export interface CallContext<Context = unknown> {
 
 /** On whose behalf a call is made. */
 export interface Callers {
-  /** The slot of the origin's budget if the call has an `origin`, and otherwise of `maxLoads`. */
   readonly slot: Slot
   /** The read that caused the call, if the call is for one key. */
   readonly cause: Cause | undefined
   /** For a bulk call: the `context` that all who wait for it share. */
   readonly context: unknown
-  readonly isNested?: boolean
   /** Says whether nobody waits for the call, so that `close()` may abort it. */
   readonly isBackground?: () => boolean
 }
@@ -58,7 +55,6 @@ export class OriginCalls {
   constructor(
     private readonly host: CallHost,
     private readonly settings: Pick<Settings, 'version' | 'timeout'>,
-    private readonly limit: LoadLimit,
     private readonly stats: CacheStats,
   ) {}
 
@@ -70,18 +66,10 @@ export class OriginCalls {
 
   async #make(plan: CallPlan, call: UserCall): Promise<unknown> {
     const { host, stats } = this
-    const { kind, origin, field, keys, callers } = plan
-    const { slot } = callers
-    const needsLoadSlot = origin !== undefined && (kind !== 'hydrate' || slot.isOverBudget)
-    const loadSlot = needsLoadSlot
-      ? await this.#loadSlotFor(callers)
-      : origin === undefined
-        ? slot
-        : undefined
-
+    const { kind, origin, field, keys } = plan
     const described = { contract: this.settings.version.contract, kind, origin, field, keys }
     const startedAt = host.clock.now()
-    const proceed = (): Promise<unknown> => this.#withTimeout(plan, loadSlot, call)
+    const proceed = (): Promise<unknown> => this.#withTimeout(plan, call)
     let ok = false
     stats[COUNTERS[kind]]++
     try {
@@ -103,20 +91,12 @@ export class OriginCalls {
     }
   }
 
-  /** A call that was granted a slot of the fleet's budget goes first here, since it holds that slot while it waits. */
-  #loadSlotFor({ slot, isNested }: Callers): Promise<Slot | undefined> {
-    return this.limit.requests.take(isNested || !slot.isOverBudget ? 'nested' : 'urgent').catch((error) => {
-      slot.release(false)
-      throw error
-    })
-  }
-
-  #withTimeout(plan: CallPlan, loadSlot: Slot | undefined, call: UserCall): Promise<unknown> {
+  #withTimeout(plan: CallPlan, call: UserCall): Promise<unknown> {
     const { host, settings } = this
     const { slot, cause, context, isBackground } = plan.callers
     return new Promise((resolve, reject) => {
       const given = new LazyContext(plan.isBulk ? context : cause?.context)
-      const running = new RunningCall(plan.work, plan.items, loadSlot)
+      const running = new RunningCall(plan.work, plan.items, slot)
       let isOver = false
       let cancelTimer: Cancel
 
@@ -131,7 +111,6 @@ export class OriginCalls {
       const release = (): void => {
         running.end()
         slot.release(true)
-        loadSlot?.release(true)
       }
       const settle = (succeeded: boolean, outcome: unknown): void => {
         end(succeeded, outcome)

@@ -3,10 +3,9 @@ import { type Deferred, deferred } from '../../base/deferred.js'
 import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Slot } from '../../origin/slots.js'
 import { Worklist } from '../../origin/worklist.js'
-import { unchanged } from '../../store/condition.js'
 import type { Seen } from '../../store/link.js'
 import type { Commit, Entries, Item } from '../entries/entries.js'
-import type { Lease, Leases } from '../entries/leases.js'
+import { heldAs, type Lease, type Leases } from '../entries/leases.js'
 import type { Committed, Loaded, Loader } from './loader.js'
 import { type Cause, causeOf, type Joined, type Nesting, type Reader } from './waits.js'
 
@@ -141,13 +140,9 @@ export class Flights {
 
   /** Gives false if another load or write has the key. If the store fails, the load goes ahead with no lease. */
   readonly #lease = async (flight: Flight): Promise<boolean> => {
-    const { item, over } = flight
-    if (over === undefined) return true
-    const taking = this.parts.leases.take(
-      item.storeKey,
-      'load',
-      /* @fence conditional-lease */ unchanged(over),
-    )
+    const { item } = flight
+    if (flight.over === undefined) return true
+    const taking = this.parts.leases.take(item.storeKey, 'load', heldAs(flight.over))
     const commit = this.parts.entries.begin(item)
     const taken = await taking
     if (taken.type === 'lease') {

@@ -16,6 +16,7 @@ import {
 import type { Events } from '../events.js'
 import type { Settings } from '../settings.js'
 import type { Callers, OriginCalls } from './call.js'
+import type { Waits } from './waits.js'
 
 export interface Loaded {
   /** Parsed, and nobody else's; `undefined` for "not found". */
@@ -35,21 +36,25 @@ export interface Committed {
 
 export const MAX_KEYS_PER_LOAD = 1000
 
-let loaders = 0
-
 /** Calls one cache's `load` or `loadMany`, validates what they give, and stores it. */
 export class Loader {
   /** Counts the loads, so that a read can tell whether one began after it did. */
   loadsBegun = 0
-  /** Names this cache's loads as a kind of work, since another cache's loader may well read the same key here. */
-  readonly work: string = `load ${++loaders} `
+  /** Names this cache's loads as a kind of work. A loader may well read the same key at another version. */
+  readonly work: string
 
   constructor(
     private readonly settings: Pick<Settings, 'version' | 'load' | 'loadMany'>,
     private readonly calls: OriginCalls,
     private readonly entries: Pick<Entries, 'draft' | 'isInvalidatedInKey'>,
-    private readonly host: { readonly clock: Clock; readonly events: Events },
-  ) {}
+    private readonly host: {
+      readonly clock: Clock
+      readonly events: Events
+      readonly waits: Pick<Waits, 'scope'>
+    },
+  ) {
+    this.work = `${host.waits.scope}v${settings.version.number} `
+  }
 
   /** Makes one call. A value that fails its schema fails only its own item. */
   load(

@@ -8,6 +8,9 @@ let running = 0
 /** The calls that wait for a read of their own, by each piece of work that they do. Cycles can span clients. */
 const blocked = new Map<string, Set<RunningCall>>()
 
+/** The kind of work that the function of an `update` does. */
+export const UPDATE = 'update '
+
 /** The loader, hydrator or edit that the running code is part of, if there is one. */
 export function currentCall(): RunningCall | undefined {
   const call = running > 0 ? current.getStore() : undefined
@@ -17,16 +20,23 @@ export function currentCall(): RunningCall | undefined {
 /** A call of the user's code, and the work that its own reads are waiting for. */
 export class RunningCall {
   isRunning = true
+  /** The call whose read or update started this one. */
+  #parent = currentCall()
   /** How many of its reads wait for each piece of work. */
   #awaited: Map<string, number> | undefined
 
   /** `kind` and an item's key together name a piece of work: this cache's load of it, or one field's hydration. */
   constructor(
-    private readonly kind: string,
-    private items: readonly Item[],
+    readonly kind: string,
+    public items: readonly Item[],
     private slot?: Slot,
   ) {
     running++
+  }
+
+  /** This call and those that it is inside, as far as they are still running. */
+  *withCallers(): Generator<RunningCall> {
+    for (let call: RunningCall | undefined = this; call?.isRunning; call = call.#parent) yield call
   }
 
   run<T>(call: () => T): T {
@@ -38,6 +48,7 @@ export class RunningCall {
     if (!this.isRunning) return
     if (this.#awaited?.size) this.#setBlocked(false)
     this.isRunning = false
+    this.#parent = undefined
     this.items = []
     this.slot = undefined
     // Before Node 24, tracking async context slows every promise in the process, and so every hit.

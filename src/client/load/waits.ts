@@ -1,5 +1,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import { Backlog } from '../../base/backlog.js'
+import type { Cancel, Clock } from '../../base/clock.js'
+import { deferred } from '../../base/deferred.js'
 import { CycleError, LimitError } from '../../base/errors.js'
 import type { Item } from '../entries/entries.js'
 import { currentCall } from './nesting.js'
@@ -32,9 +34,18 @@ export interface Joined<T> {
   leave?(): void
 }
 
+/** A loader may start a read and not wait for it, which looks like a cycle until that loader has ended. */
+const CYCLE_GRACE_MS = 500
+
+let clients = 0
+
 /** Every wait of a read for an origin goes through here, to be bounded, aborted, and kept out of deadlocks. */
 export class Waits {
+  /** Starts the name of each kind of work of this client's. Another client may have the same keys in another store. */
+  readonly scope: string = `client ${++clients} `
   readonly #backlog = new Backlog()
+
+  constructor(private readonly clock: Clock) {}
 
   /** `kind` is the kind of work that `join` starts or joins for the reader's item, as its calls are given it. */
   async until<T>(
@@ -52,22 +63,40 @@ export class Waits {
     const work = call ? kind + reader.item.storeKey : ''
     const stopWaiting = call?.waitFor(work)
     let joined: Joined<T> | undefined
+    let cancelCheck: Cancel | undefined
     try {
-      if (call?.isAwaitedBy(work, false)) {
-        throw new CycleError(
-          `${contract}: a loader or hydrator reads the very key that it is to give, directly or through other reads.`,
+      const ends: Promise<T>[] = reader.aborted ? [reader.aborted] : []
+      const isCycle = call?.isAwaitedBy(work, false)
+      if (call && isCycle) {
+        if (call.kind + call.items[0]?.storeKey === work) throw cycleIn(contract)
+        const stuck = deferred<never>()
+        cancelCheck = this.clock.after(
+          CYCLE_GRACE_MS,
+          () => call.isAwaitedBy(work, false) && stuck.reject(cycleIn(contract)),
         )
+        ends.push(stuck.promise)
       }
       joined = join(
-        !call ? 'none' : /* @fence bulk-deadlock */ call.isAwaitedBy(work, true) ? 'alone' : 'nested',
+        !call
+          ? 'none'
+          : !isCycle && /* @fence bulk-deadlock */ call.isAwaitedBy(work, true)
+            ? 'alone'
+            : 'nested',
       )
-      return await (reader.aborted ? Promise.race([joined.result, reader.aborted]) : joined.result)
+      return await (ends.length > 0 ? Promise.race([joined.result, ...ends]) : joined.result)
     } catch (error) {
       if (reader.signal?.aborted) joined?.leave?.()
       throw error
     } finally {
       this.#backlog.remove(1)
+      cancelCheck?.()
       stopWaiting?.()
     }
   }
+}
+
+function cycleIn(contract: string): CycleError {
+  return new CycleError(
+    `${contract}: a loader or hydrator reads the very key that it is to give, directly or through other reads.`,
+  )
 }

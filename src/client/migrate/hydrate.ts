@@ -6,6 +6,7 @@ import type { Entry, Layer } from '../../entry/format.js'
 import { type Key, keyText, ownKey } from '../../entry/keys.js'
 import { fieldLayer, findFieldLayer } from '../../entry/layers.js'
 import { resolve, resolveFrom } from '../../entry/resolve.js'
+import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Origin } from '../../origin/origin.js'
 import type { Slot } from '../../origin/slots.js'
 import { Misfit } from '../../shape/conform.js'
@@ -36,6 +37,7 @@ interface HydrateParts {
   readonly settings: Pick<Settings, 'version'>
   readonly entries: Pick<Entries, 'append'>
   readonly calls: OriginCalls
+  readonly limit: LoadLimit
   readonly loader: { readonly work: string }
 }
 
@@ -43,6 +45,7 @@ interface HydrateParts {
 export class HydrateTask implements Task {
   readonly name: string
   readonly work: string
+  readonly callsLoader = false
   readonly batchSize: number
 
   constructor(
@@ -110,7 +113,8 @@ export class HydrateTask implements Task {
   }
 
   async #fetch(wanted: Wanted[], jobs: readonly ReadyJob[], given: Slot | undefined): Promise<unknown[]> {
-    const slot = given ?? (await this.#anotherSlot(jobs))
+    let slot = given ?? (await this.#anotherSlot(jobs))
+    if (slot?.isOverBudget) slot = await this.parts.limit.alongside(slot, 'urgent')
     if (!slot) return wanted.map(() => DROPPED)
     const { fetch, fetchMany } = this.hydrator
     const { path, topLevel } = this.field

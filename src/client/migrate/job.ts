@@ -37,6 +37,8 @@ export interface Job {
   waiters: Waiters | undefined
   outcome: Deferred<Outcome> | undefined
   isRunning: boolean
+  /** Its callers have waited for the budget in vain, and it now waits for `maxLoads` like a miss. */
+  isOverBudget: boolean
   readonly end: () => void
 }
 
@@ -46,6 +48,8 @@ export interface Waiters {
   readonly seen: Entry
   /** They will wait for no other instance's lock. */
   readonly skipsLock: boolean
+  /** Which jobs may share its call, and whether one of the callers is itself a call that holds a slot. */
+  readonly group: unknown
   isNested: boolean
 }
 
@@ -61,6 +65,8 @@ export interface Task {
   readonly work: string
   /** With none, the work is not a shape change's doing, and runs without a budget. */
   readonly origin: Origin | undefined
+  /** Whether its calls count against `maxLoads` even when they have a slot of the budget. */
+  readonly callsLoader: boolean
   readonly batchSize: number
   isNeeded(entry: Entry, job: Job): boolean
   /** Makes the call, stores the results, and sees that the slot is released. */
@@ -76,7 +82,6 @@ export function callersOf(jobs: readonly ReadyJob[], slot: Slot): Required<Calle
     slot,
     cause: jobs.length === 1 ? jobs[0]?.job.cause : undefined,
     context: contexts.size === 1 ? [...contexts][0] : undefined,
-    isNested: jobs.some(({ job }) => job.waiters?.isNested),
     isBackground: () => jobs.every(({ job }) => !job.waiters),
   }
 }

@@ -2,6 +2,7 @@ import type { Random } from '../../base/clock.js'
 import type { HydratedField } from '../../contract/version.js'
 import type { Entry, Layer } from '../../entry/format.js'
 import { isLoadedAt, type Resolution } from '../../entry/resolve.js'
+import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Origin } from '../../origin/origin.js'
 import type { Entries, Item } from '../entries/entries.js'
 import type { OriginCalls } from '../load/call.js'
@@ -17,6 +18,7 @@ export interface MigratorParts {
   readonly settings: Pick<Settings, 'version' | 'hydrators' | 'canLoad' | 'loadMany'>
   readonly entries: Pick<Entries, 'begin' | 'append' | 'covers' | 'isInvalidatedInKey'>
   readonly calls: OriginCalls
+  readonly limit: LoadLimit
   readonly loader: Loader
   readonly random: Random
   originOf(name: string): Origin

@@ -52,6 +52,7 @@ function loadTask(
   return {
     origin,
     work: loader.work,
+    callsLoader: true,
     batchSize: !settings.loadMany ? 1 : origin ? KEYS_PER_RELOAD : MAX_KEYS_PER_LOAD,
     isNeeded: () => true,
     perform(jobs, slot) {

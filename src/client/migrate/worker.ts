@@ -6,8 +6,8 @@ import { ClosedError } from '../../base/errors.js'
 import { type Entry, idOf } from '../../entry/format.js'
 import { Backoff } from '../../origin/backoff.js'
 import type { LoadLimit } from '../../origin/load-limit.js'
-import type { DropReason, Slot } from '../../origin/slots.js'
-import { MAX_BACKGROUND_JOBS, Worklist } from '../../origin/worklist.js'
+import { bothSlots, type DropReason, type Slot } from '../../origin/slots.js'
+import { type Handler, MAX_BACKGROUND_JOBS, Worklist } from '../../origin/worklist.js'
 import type { Item } from '../entries/entries.js'
 import type { Events } from '../events.js'
 import { causeOf, type Reader, type Waits } from '../load/waits.js'
@@ -37,6 +37,7 @@ export class Worker {
   readonly entriesPerCall: number
   readonly #jobs = new Map<string, Job>()
   readonly #queue: Worklist<Job>
+  readonly #overBudget: Worklist<Job>
   /** A backfill's jobs. No read waits on them, so they are held back until there are enough to fill a call. */
   readonly #heldBack = new Set<Job>()
   /** Entries that keep failing, so that one bad key cannot keep a sound origin busy. */
@@ -47,12 +48,17 @@ export class Worker {
     readonly task: Task,
   ) {
     this.entriesPerCall = entriesPerCall(task.batchSize)
-    this.#queue = new Worklist<Job>(task.origin ?? parts.limit, {
+    const { origin } = task
+    const handler: Handler<Job> = {
       batchSize: this.entriesPerCall,
-      run: (jobs, slot) => this.#run(jobs, slot),
+      run: (jobs, slot) => this.#start(jobs, slot),
       drop: (job, reason) => this.#finish(job, this.#turnAway(reason)),
       reject: (job, error) => this.#finish(job, { kind: 'failed', error, isOverBudget: true }),
-    })
+    }
+    this.#queue = new Worklist(origin ?? parts.limit, handler)
+    const run: Handler<Job>['run'] = (jobs, slot) =>
+      this.#run(jobs, bothSlots(origin?.overdue() as Slot, slot))
+    this.#overBudget = new Worklist(parts.limit, { ...handler, run })
   }
 
   /** How many entries it takes to keep every slot of the origin busy. */
@@ -84,12 +90,12 @@ export class Worker {
       const job = this.#jobs.get(id) ?? this.#add(id, reader.item, entry, base)
       const result = this.#outcomeOf(job)
       if (!job.waiters && !job.isRunning) job.cause = causeOf(reader)
-      job.waiters ??= { count: 0, seen: entry, skipsLock, isNested: false }
+      const group = nesting === 'alone' ? job : job.cause?.context
+      job.waiters ??= { count: 0, seen: entry, skipsLock, group, isNested: false }
       job.waiters.count++
       job.waiters.isNested ||= nesting !== 'none'
       this.#heldBack.delete(job)
-      if (!job.isRunning)
-        this.#queue.hurry(job, nesting === 'alone' ? job : job.cause?.context, nesting !== 'none')
+      if (!job.isRunning) this.#hurry(job)
       return { result, leave: () => this.#leave(job) }
     })
   }
@@ -127,10 +133,19 @@ export class Worker {
 
   /** A job whose callers have all gone is background work, which never goes over the budget. */
   #leave(job: Job): void {
-    if (!job.waiters || --job.waiters.count > 0 || !this.#queue.withdraw(job)) return
+    if (!job.waiters || --job.waiters.count > 0 || !this.#queueOf(job).withdraw(job)) return
     job.waiters = undefined
+    job.isOverBudget = false
     if (this.parts.host.isClosed) this.#finish(job, this.#turnAway('closed'))
     else this.#queue.offer(job)
+  }
+
+  #hurry(job: Job): void {
+    this.#queueOf(job).hurry(job, job.waiters?.group, job.waiters?.isNested)
+  }
+
+  #queueOf(job: Job): Worklist<Job> {
+    return job.isOverBudget ? this.#overBudget : this.#queue
   }
 
   #outcomeOf(job: Job): Promise<Outcome> {
@@ -149,6 +164,7 @@ export class Worker {
       waiters: undefined,
       outcome: undefined,
       isRunning: false,
+      isOverBudget: false,
       end: this.parts.host.background.begin(),
     }
     this.#jobs.set(id, job)
@@ -160,6 +176,22 @@ export class Worker {
     if (isClosed) return 'closed'
     if (this.#failing?.get(id)?.isPaused(clock.now())) return 'backoff'
     return this.#jobs.size >= MAX_BACKGROUND_JOBS ? 'full' : this.#queue.refusal
+  }
+
+  /** Every slot is had before any lock, so that a job which is queued here holds up no other instance. */
+  #start(jobs: readonly Job[], slot: Slot): void {
+    if (slot.isOverBudget) {
+      slot.release(false)
+      for (const job of jobs) job.isOverBudget = true
+      for (const job of jobs) this.#hurry(job)
+    } else if (this.task.origin && this.task.callsLoader) {
+      for (const job of jobs) job.isRunning = true
+      // They go first, since they hold a slot of the whole fleet's while they wait.
+      this.parts.limit.alongside(slot, 'first').then(
+        (both) => this.#run(jobs, both),
+        (error) => jobs.map((job) => this.#finish(job, { kind: 'failed', error })),
+      )
+    } else this.#run(jobs, slot)
   }
 
   #run(jobs: readonly Job[], slot: Slot): void {

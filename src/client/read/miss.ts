@@ -3,18 +3,19 @@ import { parseStored } from '../../entry/parse.js'
 import { copierOf } from '../../shape/copier.js'
 import type { Seen } from '../../store/link.js'
 import type { Entries } from '../entries/entries.js'
-import type { Leases, Outlasted } from '../entries/leases.js'
+import type { Outlasted } from '../entries/leases.js'
+import type { Storage } from '../entries/stored.js'
 import type { Flight, Flights } from '../load/flights.js'
 import type { Committed, Loader } from '../load/loader.js'
 import { currentCall } from '../load/nesting.js'
+import { outlastInCall } from '../load/remote-cycles.js'
 import type { Waits } from '../load/waits.js'
 import type { Settings } from '../settings.js'
 import { type Answer, type Next, nothing, type Request, Retry } from './request.js'
 
-export interface MissParts {
+export interface MissParts extends Pick<Storage, 'link' | 'keyspace' | 'leases'> {
   readonly settings: Pick<Settings, 'version' | 'canLoad' | 'timeout' | 'notFoundTtl'>
   readonly entries: Pick<Entries, 'fetch'>
-  readonly leases: Pick<Leases, 'outlast' | 'term'>
   readonly loader: Pick<Loader, 'work' | 'mayAnswer'>
   readonly flights: Flights
   readonly waits: Waits
@@ -60,15 +61,15 @@ export class Misses {
     return isSameWrite(seen, lease) ? this.loadWithoutStoring(request) : new Retry(seen)
   }
 
-  /**
-   * Waits for another instance's lease or lock. A loader's own read waits only briefly, since the other
-   * instance's loader may be waiting for this one, in a cycle that neither process can see.
-   */
+  /** Waits for another instance's lease or lock. */
   outlast(request: Request, key: string, lease: Buffer): Promise<Outlasted> {
     const { waits, leases, settings } = this.parts
-    const patience = leases.term + (currentCall() ? 0 : settings.timeout)
+    const patience = leases.term + settings.timeout
+    const call = currentCall()
     return waits.until(request, settings.version.contract, 'lease ', () => ({
-      result: leases.outlast(key, lease, patience),
+      result: call
+        ? outlastInCall(this.parts, call, request.item, key, lease, patience)
+        : leases.outlast(key, lease, patience),
     }))
   }
 

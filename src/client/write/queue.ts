@@ -1,7 +1,13 @@
 import type { Clock } from '../../base/clock.js'
 import { KeyQueue } from '../../base/key-queue.js'
-import { currentCall } from '../load/nesting.js'
+import { currentCall, UPDATE } from '../load/nesting.js'
 import { Series } from './series.js'
+
+/** A `clear` that is running. A key that is written meanwhile is removed first, and then left out of the scan. */
+export interface Clear {
+  readonly spared: Set<string>
+  readonly removals: Promise<unknown>[]
+}
 
 /** Makes a client's writes of each key end in the order of the calls. */
 export class WriteQueue {
@@ -10,6 +16,22 @@ export class WriteQueue {
   /** How many of each are queued or running, by key. */
   readonly #sets = new Map<string, number>()
   readonly #updates = new Map<string, number>()
+
+  /** The sets that have been called, but cannot claim their keys until something else has ended. */
+  readonly #unclaimed = new Set<Promise<unknown>>()
+  /** The `clear` calls that are running, by contract. */
+  readonly clears = new Map<string, Set<Clear>>()
+
+  /** Notes sets that claim their keys late. An invalidation of many keys that is called after them must follow them. */
+  noteUnclaimed(sets: Promise<unknown>): void {
+    const ended: Promise<unknown> = Promise.allSettled([sets]).then(() => this.#unclaimed.delete(ended))
+    this.#unclaimed.add(ended)
+  }
+
+  /** Gives `undefined` if there are none, or the caller is a loader or an edit, which they may be waiting for. */
+  afterUnclaimed(): Promise<unknown> | undefined {
+    return this.#unclaimed.size === 0 || currentCall() ? undefined : Promise.all(this.#unclaimed)
+  }
 
   /** Runs a write that is not a `set` or an `update`, once the earlier writes of its keys have ended. */
   run<T>(keys: readonly string[], write: () => Promise<T>): Promise<T> {
@@ -60,10 +82,17 @@ export class WriteQueue {
     }
   }
 
-  /** A write from inside an update's function, or its loader, cannot wait for that update. It queues apart. */
+  /**
+   * A write that an update is waiting for cannot wait for that update, or for anything queued behind it. So
+   * writes made inside an update's function, or inside the load of the key that it updates, queue apart.
+   */
   #laneOf(key: string): string {
     let lane = key
-    while (this.#updates.has(lane) && currentCall()) lane = `!${lane}`
+    for (const { kind, items } of currentCall()?.withCallers() ?? []) {
+      const isAwaited =
+        kind === UPDATE || (this.#updates.has(lane) && items.some((it) => it.storeKey === key))
+      if (isAwaited) lane = `!${lane}`
+    }
     return lane
   }
 }

@@ -5,12 +5,11 @@ import { checkEdit } from '../../contract/validate.js'
 import { isBlock, ticketOf } from '../../entry/format.js'
 import { isView } from '../../entry/resolve.js'
 import { copy } from '../../shape/conform.js'
-import { unchanged } from '../../store/condition.js'
 import type { StoreLink } from '../../store/link.js'
 import { type Commit, type Entries, type Item, replacementOf } from '../entries/entries.js'
 import type { Expiry } from '../entries/expiry.js'
-import type { Leases } from '../entries/leases.js'
-import { RunningCall } from '../load/nesting.js'
+import { heldAs, type Leases } from '../entries/leases.js'
+import { RunningCall, UPDATE } from '../load/nesting.js'
 import type { Answer } from '../read/request.js'
 import type { Settings } from '../settings.js'
 
@@ -46,7 +45,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
       const [commit, answer] = await Promise.all([entries.begin(item), parts.read(item)])
       const isUnstored = !answer.entry && answer.unusable === undefined
       // Nothing is stored under a key that is blocked, and the end of the block would remove it anyway.
-      if (isUnstored && isBlock(await entries.fetch(item))) return (await edited(edit, answer))?.value
+      if (isUnstored && isBlock(await entries.fetch(item))) return (await edited(item, edit, answer))?.value
       if (isUnstored) unstored++
       else {
         const updated = await attempt(item, edit, answer, commit)
@@ -60,7 +59,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
   /** Gives `LOST` only if the edit is sure not to have been stored. */
   async function attempt(item: Item, edit: Edit, answer: Answer, commit: Commit): Promise<unknown> {
     const { entry, base, value } = answer
-    const form = await edited(edit, answer)
+    const form = await edited(item, edit, answer)
     if (!form) return undefined
 
     if (entry && base) {
@@ -78,7 +77,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
 
     // A key can be empty twice, so a put that arrives late must not rest on that. A lease is minted only once.
     const draft = entries.draft(item, form)
-    const lease = await leases.takeOrThrow(item.storeKey, 'load', unchanged(answer.unusable ?? null))
+    const lease = await leases.takeOrThrow(item.storeKey, 'load', heldAs(answer.unusable))
     if (lease.type === 'refused') return LOST
     try {
       return (await commit.replace(replacementOf(draft, 'update', 'load'), lease)).stored ? form.value : LOST
@@ -88,15 +87,15 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
   }
 
   /** Gives `undefined` if there was no value, and the function has given none. */
-  async function edited(edit: Edit, { value, pending }: Answer): Promise<Versioned | undefined> {
-    const result = await inTime(() => edit(value === undefined ? value : copy(value)))
+  async function edited(item: Item, edit: Edit, { value, pending }: Answer): Promise<Versioned | undefined> {
+    const result = await inTime(item, () => edit(value === undefined ? value : copy(value)))
     if (value === undefined && result === undefined) return undefined
     return checkEdit({ version, value, pending }, result, '`update`')
   }
 
   /** An edit that never ends would hold up the key's other writes, and `close()`, for ever. */
-  function inTime(edit: () => unknown): Promise<unknown> {
-    const call = new RunningCall('update ', [])
+  function inTime(item: Item, edit: () => unknown): Promise<unknown> {
+    const call = new RunningCall(UPDATE, [item])
     return new Promise((resolve, reject) => {
       const cancel = clock.after(settings.timeout, () => {
         const problem = `the function of an \`update\` ran past timeout (${settings.timeout} ms)`

@@ -6,9 +6,10 @@ import { andThen } from '../../base/soon.js'
 import { parseValue } from '../../contract/validate.js'
 import type { Version } from '../../contract/version.js'
 import type { Changes } from '../entries/changes.js'
-import type { Commit, Entries, Item, Upcoming } from '../entries/entries.js'
+import type { Entries, Item, Upcoming } from '../entries/entries.js'
 import { PendingSet, type SetStorage } from '../entries/set.js'
-import { WriteQueue } from './queue.js'
+import { currentCall, UPDATE } from '../load/nesting.js'
+import { type Clear, WriteQueue } from './queue.js'
 import type { Series, Superseded } from './series.js'
 
 export interface WriterHost extends SetStorage {
@@ -53,7 +54,9 @@ export class Writer {
 
   setMany(all: readonly Prepared[]): Promise<unknown> {
     const items = all.map(({ item }) => item)
-    return this.#writeAll(items, (at, queue) => this.#set(all[at] as Prepared, queue))
+    const setting = this.#writeAll(items, (at, queue) => this.#set(all[at] as Prepared, queue))
+    if (items.length > KEYS_PER_CHUNK) this.host.writes.noteUnclaimed(setting)
+    return setting
   }
 
   invalidate(items: readonly Item[], how: 'remove' | 'expire'): Promise<unknown> {
@@ -80,16 +83,50 @@ export class Writer {
     return result
   }
 
-  clear(): Promise<void> {
+  async clear(): Promise<void> {
+    const { writes, background } = this.host
+    const clear: Clear = { spared: new Set(), removals: [] }
+    const running = writes.clears.get(this.version.contract) ?? new Set()
+    const end = background.hold()
     this.host.announce(this.version)
-    return this.entries.clear().finally(this.host.background.hold())
+    writes.clears.set(this.version.contract, running.add(clear))
+    try {
+      await writes.afterUnclaimed()
+      await this.entries.clear(clear.spared)
+    } finally {
+      running.delete(clear)
+      end()
+    }
+    await Promise.all(clear.removals)
   }
 
   update(item: Item, update: () => Promise<unknown>): Promise<unknown> {
     const inTurn = (): Promise<unknown> => this.#acknowledged(item, update)
-    return this.#writeAll([item], (_, queue) =>
+    const updating = this.#writeAll([item], (_, queue) =>
       this.#published(item, () => queue.runUpdate(item.storeKey, inTurn)),
     )
+    // A loader that waits for an update waits for what its function reads, which may need the loader's slot.
+    return updating.finally(currentCall()?.waitFor(UPDATE + item.storeKey))
+  }
+
+  /** Orders a write after this client's `clear` calls that began before it. */
+  #afterClears(items: readonly Item[], write: Write): Write {
+    const running = this.host.writes.clears.get(this.version.contract)
+    if (!running?.size) return write
+    const earlier = [...running]
+    return (at, queue) => {
+      const item = items[at] as Item
+      for (const { spared, removals } of earlier.filter(
+        (it) => running.has(it) && !it.spared.has(item.storeKey),
+      )) {
+        spared.add(item.storeKey)
+        const removal = this.#change(item, queue, this.entries.remove)
+        // The `clear` reports its failure, once the scan has ended.
+        removal.catch(() => {})
+        removals.push(removal)
+      }
+      return write(at, queue)
+    }
   }
 
   #change(item: Item, queue: WriteQueue, change: (item: Item) => Promise<unknown>): Promise<unknown> {
@@ -98,7 +135,7 @@ export class Writer {
   }
 
   /**
-   * It claims the key at once, so that a delete by another instance from now on beats it. It commits in its
+   * It claims the key as soon as it can, so that a delete by another instance from now on beats it. It commits in its
    * turn, unless a newer value for the key is ready by then: a busy key costs one commit for each round trip.
    */
   #set(prepared: Prepared, queue: WriteQueue): Promise<void> {
@@ -108,9 +145,10 @@ export class Writer {
 
     const join = (series: Series) => {
       const order = ++series.joined
-      const claim = (): Promise<[unknown, Commit]> =>
-        Promise.all([pending.claim(), this.entries.begin(item, prepared)])
-      const claimed = series.ahead ? /* @fence set-claims-in-order */ series.ahead.then(claim) : claim()
+      const claim = (): Promise<void> => pending.claim()
+      const claiming = series.ahead ? /* @fence set-claims-in-order */ series.ahead.then(claim) : claim()
+      if (series.ahead) queue.noteUnclaimed(claiming)
+      const claimed = Promise.all([claiming, this.entries.begin(item, prepared)])
       const ready = claimed.then(async ([, commit]) => [commit, await draft] as const)
       ready.then(
         () => series.noteReady(order, outcome.promise),
@@ -150,7 +188,8 @@ export class Writer {
     const { writes, writeBacklog } = this.host
     const count = Math.min(items.length, KEYS_PER_CHUNK)
     if (writeBacklog.add(count)) {
-      const writing = items.length === 1 ? write(0, writes) : this.#inChunks(items, write)
+      const ordered = this.#afterClears(items, write)
+      const writing = items.length === 1 ? ordered(0, writes) : this.#inChunks(items, ordered)
       return writing.finally(() => writeBacklog.remove(count))
     }
     // Their origin may have changed already, so what the keys hold must go, as after a write that failed.

@@ -40,6 +40,7 @@ export function otherFields(path: string): string {
   return joinPath(path, '*')
 }
 
-function isClosed(shape: Shape): boolean {
+/** Whether a shape is an object that strips its undeclared fields. */
+export function isClosed(shape: Shape): boolean {
   return shape.kind === 'object' && !shape.rest
 }

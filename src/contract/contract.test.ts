@@ -324,6 +324,41 @@ describe('older forms', () => {
     expect([down(gaining, refunded), down(converting, refunded)]).toEqual([[paid], [paid]])
   })
 
+  const [Nicked, Bare] = [o({ id: s, nick: s.optional() }), o({ id: s })]
+  const bare = { id: 'a' }
+
+  // biome-ignore format: a table
+  describe.each([
+    ['an optional field', Nicked],
+    ['the other fields of a loose object', Bare.loose()],
+    ['the other keys of a record', Bare.catchall(s)],
+    ['the fields of `unknown`', z.unknown()],
+    ['the field that set a member apart', z.union([Bare, Nicked.required()])],
+  ])('a step that drops %s', (_, older) => {
+    test.each([
+      ['at the top', (it) => it, bare, []],
+      ['in a list', (it) => o({ all: z.array(it) }), { all: [bare] }, [{ all: [] }]],
+      ['in an optional field', (it) => o({ boss: it.optional() }), { boss: bare }, [{}]],
+      ['in a Map', (it) => z.map(s, it), new Map([['a', bare]]), [new Map()]],
+      ['in a member', (it) => z.union([kind('a', { it }), kind('b', { it: Bare })]), { kind: 'a', it: bare }, [{ kind: 'b', it: bare }]],
+      ['deep in a tree', (it) => tree({ it: it.optional() }), { children: [{ it: bare, children: [] }] }, [{ children: [] }]],
+    ])('%s gives none to a value with a place for it, unless `down` does', (_, place, value, placeless) => {
+      const between = (step) => from(place(older), place(Bare), step)
+      expect(down(between({}), value)).toEqual([])
+      expect(placeless.flatMap((it) => down(between({}), it))).toEqual(placeless)
+      expect(down(between({ down: (it) => it }), value)).toEqual([value])
+    })
+  })
+
+  test('a field that lives on among the other keys is not dropped', () => {
+    const chain = from(Nicked.loose(), Bare.loose())
+    expect(down(chain, { id: 'a', nick: 'n' })).toEqual([{ id: 'a', nick: 'n' }])
+  })
+
+  test('the oldest version may keep a `down` that has no `up`', () => {
+    expect(contract('c').version(2, Bare, { down: (it) => it }).versions).toHaveLength(1)
+  })
+
   test('a down that mutates its input spoils nothing', () => {
     const value = { list: ['a'] }
     const chain = from(s, o({ list: z.array(s) }), { reload: true, down: ({ list }) => list.pop() })

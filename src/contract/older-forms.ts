@@ -1,5 +1,6 @@
 import type { StepError } from '../base/errors.js'
 import { conform, copy, Misfit } from '../shape/conform.js'
+import { mayHaveLostField } from './dropped-fields.js'
 import { lookalikeIn } from './lookalikes.js'
 import { misfitFrom, thrownBy, type Versioned } from './migrate.js'
 
@@ -33,8 +34,8 @@ export function stepDown(newer: Versioned, onError: (error: StepError) => void):
     if (down) onError(misfitFrom('down', version, value))
     return undefined
   }
-  const isMistaken =
-    version.hasLookalikes &&
-    lookalikeIn(shape, version.lacking(newer.pending).shape, newer.value, handed) !== undefined
+  const own = version.lacking(newer.pending).shape
+  if (version.dropsWithoutDown && mayHaveLostField(shape, own, newer.value)) return undefined
+  const isMistaken = version.hasLookalikes && lookalikeIn(shape, own, newer.value, handed) !== undefined
   return isMistaken ? undefined : { version: previous, value, pending }
 }

@@ -87,10 +87,12 @@ function* numbering({ label, number, previous }: Version): Iterable<Found> {
   }
 }
 
-function* contradictions({ label, step }: Version): Iterable<Found> {
+function* contradictions(version: Version): Iterable<Found> {
+  const { label, step, previous } = version
   const { up, down, reload, need, initial = {}, hydrate = {} } = step
   const malformed = (what: string): Found => ({ rule: 'malformed-step', message: `${label} ${what}` })
-  if (isFunction(down) && !up && !reload) {
+  // A `down` that only speaks for dropped fields needs no `up`. The oldest version may keep such a step.
+  if (isFunction(down) && !up && !reload && previous && version.dropped.length === 0) {
     yield {
       rule: 'down-without-up',
       message: `${label} has \`down\` and no \`up\`. Add \`up\`, or \`reload: true\` if older entries are of no use.`,

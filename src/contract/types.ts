@@ -107,7 +107,8 @@ interface StepParts<H extends History, Next, Hydrate, Initial, Need extends read
   /**
    * Turns this version's value into the previous one's, so that old code can read new entries during a
    * rollout and after a rollback. It must be pure. If it returns `undefined`, or a step has `up` and no
-   * `down`, old code reloads. `'reload'` in place of a function says that it always does.
+   * `down`, old code reloads. `'reload'` in place of a function says that it always does. Old code also reloads
+   * if the step drops a field and has no `down`. One that leaves an optional field out says that absent is right.
    */
   readonly down?:
     | ((newer: Next) => [H['value']] extends [never] ? unknown : H['value'] | undefined)

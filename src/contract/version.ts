@@ -3,6 +3,7 @@ import { formerShapeOf } from '../shape/describe.js'
 import { shapeId } from '../shape/id.js'
 import type { Field, ObjectShape, Shape } from '../shape/shape.js'
 import { type AddedField, addedFields, openedObjects, otherFields } from './added-fields.js'
+import { droppedFields } from './dropped-fields.js'
 import { hasLookalikes } from './lookalikes.js'
 import { isTopLevel, isWithin, type Marked, mark } from './paths.js'
 import { lacksSources } from './rules.js'
@@ -60,6 +61,7 @@ export class Version {
   #hasLookalikes: boolean | undefined
   #asFormerlyRead: Version | undefined
   #added: readonly AddedField[] | undefined
+  #dropped: readonly string[] | undefined
   readonly #variants = new Map<string, Marked>()
 
   constructor(
@@ -127,6 +129,17 @@ export class Version {
   get added(): readonly AddedField[] {
     this.#added ??= this.previous ? addedFields(this.previous.shape, this.marked.shape) : []
     return this.#added
+  }
+
+  /** The paths of what the previous version kept and this one strips. */
+  get dropped(): readonly string[] {
+    this.#dropped ??= this.previous ? droppedFields(this.previous.shape, this.shape) : []
+    return this.#dropped
+  }
+
+  /** Whether a value that has a place for a dropped field gets no view, since no `down` says what belongs there. */
+  get dropsWithoutDown(): boolean {
+    return !this.step.down && this.dropped.length > 0
   }
 
   /** The objects whose undeclared fields this version starts to keep, unless `initial` or `hydrate` speaks for them. */

@@ -3,7 +3,7 @@ import { z } from 'zod'
 import { contract } from '../index.js'
 import { checkContracts } from '../testing/index.js'
 import { derivationOf } from './derivation.js'
-import { explain } from './explain.js'
+import { describeStep, explain } from './explain.js'
 import { toMermaid } from './mermaid.js'
 import { recordCode } from './records.js'
 
@@ -11,6 +11,7 @@ const o = z.object
 const [text, number] = [z.string(), z.number()]
 const same = (it) => it
 const ROLE = o({ role: text })
+const NICKED = ROLE.extend({ nick: text.optional() })
 const ROLES = o({ roles: z.array(text) })
 const toRoles = ({ role }) => ({ roles: [role] })
 const ADMINS = new Set(['root'])
@@ -31,6 +32,11 @@ test.each([
   ['an optional field with a source', change(ROLE, ROLE.extend({ nick: text.optional() }), { hydrate: { nick: 'wait' } }), []],
   ['a dropped optional field', change(ROLE.extend({ nick: text.optional() }), ROLE), ['field-dropped nick']],
   ['that, for old code that needs it', change(ROLE.extend({ nick: text.optional() }), ROLE, { down: 'reload' }), ['down-reloads']],
+  ['that, left out by a `down` with no `up`', change(NICKED, ROLE, { down: same }), ['field-dropped nick']],
+  ['that, derived by one', change(NICKED, ROLE, { down: (it) => ({ ...it, nick: it.role }) }), []],
+  ['that, beside a change that needs `up`', change(NICKED, ROLE, { down: (it) => ({ role: `${it.role}!` }) }), ['down-without-up', 'field-dropped nick']],
+  ['that, in the only member that a later `down` gives', change(NICKED.nullable(), ROLE.nullable()).version(3, text, { reload: true, down: (role) => ({ role }) }), ['field-dropped nick', 'reload']],
+  ['a field that lives on among the other keys', change(NICKED.catchall(text), ROLE.catchall(text)), []],
   ['an object that stops keeping other fields', change(ROLE.loose(), ROLE), ['field-dropped *']],
   ['a removed field that old code reloads', change(ROLE, o({}), { down: 'reload' }), ['down-reloads']],
   ['`reload` both ways', change(text, number, { reload: true, down: 'reload' }), ['reload', 'down-reloads']],
@@ -121,6 +127,27 @@ test('the note on a new member warns of the old loader, and says how to roll the
     rule: 'new-member',
     message: expect.stringContaining('every read of that item fails'),
     fix: expect.stringContaining('let no item have the member until v1 code is gone'),
+  })
+})
+
+test('the note on a dropped field, and `explain`, say what old code does', () => {
+  const told = (step) => {
+    const given = change(NICKED, ROLE, step)
+    const { versions } = explain('c', recordCode([given], new Map(), true).get('c'))
+    return { notes: checkContracts(given).notes, step: describeStep(versions[1].step) }
+  }
+  expect(told({})).toMatchObject({
+    notes: [
+      {
+        message: expect.stringContaining('loads its own copy'),
+        fix: expect.stringContaining('down: (it) => it'),
+      },
+    ],
+    step: 'drops nick, so older code reloads',
+  })
+  expect(told({ down: same })).toMatchObject({
+    notes: [{ message: expect.stringContaining('as having none') }],
+    step: 'down',
   })
 })
 

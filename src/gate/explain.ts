@@ -1,3 +1,4 @@
+import { droppedFields } from '../contract/dropped-fields.js'
 import { isWithin } from '../contract/paths.js'
 import { type ContractRecord, isSameShape, type StepRecord, type VersionRecord } from '../registry/history.js'
 import { shapeId } from '../shape/id.js'
@@ -26,6 +27,11 @@ export interface Lineage {
   readonly events: readonly FieldEvent[]
 }
 
+export interface ExplainedStep extends StepRecord {
+  /** The dropped fields, if they are why older code reloads. */
+  readonly drops?: readonly string[]
+}
+
 export interface Explanation {
   readonly contract: string
   readonly compatibility: string
@@ -34,7 +40,7 @@ export interface Explanation {
     readonly id: string
     readonly from: number | undefined
     readonly state: 'locked' | 'retired' | 'not locked'
-    readonly step: StepRecord
+    readonly step: ExplainedStep
   }[]
   readonly fields: readonly Lineage[]
 }
@@ -79,17 +85,27 @@ export function explain(
     contract,
     compatibility,
     versions: versions.map((record) => {
-      const { version, id, from, retired, step = {} } = record
+      const { version, id, from, retired } = record
       return {
         version,
         id,
         from,
         state: retired ? 'retired' : isLocked(record) ? 'locked' : 'not locked',
-        step,
+        step: explainStep(
+          record,
+          versions.find((it) => it.version === from),
+        ),
       }
     }),
     fields: [...lineages.values()].sort((a, b) => (a.path < b.path ? -1 : 1)),
   }
+}
+
+function explainStep(record: VersionRecord, previous: VersionRecord | undefined): ExplainedStep {
+  const { step = {} } = record
+  if (!previous || step.up || step.reload || step.down || step.downReloads) return step
+  const drops = droppedFields(shapeOf(previous), shapeOf(record))
+  return drops.length > 0 ? { ...step, drops } : step
 }
 
 type Fields = ReadonlyMap<string, Field[]>
@@ -141,8 +157,8 @@ export function describeEvent(event: FieldEvent): string {
   return event.source === 'hydrated' ? `hydrated (${event.policy})` : event.source
 }
 
-export function describeStep(step: StepRecord): string {
-  const { up, down, downReloads, oldWrites, reload, need, hydrate, initial } = step
+export function describeStep(step: ExplainedStep): string {
+  const { up, down, downReloads, oldWrites, reload, need, hydrate, initial, drops } = step
   const listed = (name: string, paths: readonly string[]): string | false =>
     paths.length > 0 && `${name} ${paths.join(', ')}`
   return [
@@ -152,6 +168,7 @@ export function describeStep(step: StepRecord): string {
     listed('need', need ?? []),
     listed('initial', Object.keys(initial ?? {})),
     listed('hydrate', Object.keys(hydrate ?? {})),
+    drops && `drops ${drops.join(', ')}, so older code reloads`,
     oldWrites && 'trusts old writes',
   ]
     .filter(Boolean)

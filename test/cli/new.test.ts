@@ -60,6 +60,18 @@ test('renames inside a tagged union are drafted member by member', async () => {
   expect(locked).toMatchObject(ADDED)
 })
 
+test('a draft does not tell older code that a dropped field is absent', async () => {
+  const { draft, locked } = await evolve(
+    ZOD,
+    'z.object({ name: z.string(), age: z.number().optional() })',
+    'z.object({ fullName: z.string() })',
+  )
+  expect(draft).toContain(
+    "// TODO: if v1 code may take 'age' to be absent, save its loads with:\n  // down: (v2)",
+  )
+  expect(locked).toMatchObject({ ...ADDED, notes: [{ rule: 'down-reloads' }] })
+})
+
 test('a refinement that freezing leaves out does not fail the draft', async () => {
   const schema = (name: string) => `z.object({ ${name}: z.string().refine((it) => it.length > 3) })`
   const { locked } = await evolve(ZOD, schema('name'), schema('fullName'))

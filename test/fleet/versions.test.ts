@@ -27,6 +27,27 @@ describe('old and new code on one key', () => {
     expect(await world.layers('sw:user:a')).toEqual(['value 1', 'field 3'])
   })
 
+  test.each([
+    ['loads its own copy', {}, { id: 'new', nick: 'Ada' }, ['new']],
+    ['takes the word of a `down`', { down: (it) => it }, { id: 'new' }, []],
+  ])('once an optional field is dropped, old code %s', async (_, step, expected, loaded) => {
+    const world = fleet()
+    const nicked = contract('user').version(1, z.object({ id: z.string(), nick: z.string().optional() }))
+    const load = vi.fn((id) => ({ id, nick: 'Ada' }))
+    const older = world.client().cache(nicked, { ttl, load })
+    const newer = world.client().cache(nicked.version(2, z.object({ id: z.string() }), step), { ttl, load })
+    await newer.get('new')
+    await world.clock.advance(1000)
+    await older.get('old')
+
+    load.mockClear()
+    for (const _ of range(2)) {
+      expect(await older.get('new')).toStrictEqual(expected)
+      expect(await newer.getMany(['old', 'new'])).toStrictEqual([{ id: 'old' }, { id: 'new' }])
+    }
+    expect(load.mock.calls.map(([id]) => id)).toEqual(loaded)
+  })
+
   test('version 1, then 2, then 1 again loads only the item that has no view', async () => {
     const world = fleet()
     const load = vi.fn(user1Of)

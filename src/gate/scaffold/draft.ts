@@ -1,4 +1,5 @@
 import { addedFields, openedObjects } from '../../contract/added-fields.js'
+import { droppedFields } from '../../contract/dropped-fields.js'
 import type { Version } from '../../contract/version.js'
 import type { Shape } from '../../shape/shape.js'
 import { type Conversion, Converter } from './convert.js'
@@ -53,10 +54,21 @@ function draftStep({ edited, locked, number, isTyped }: Drafting): string[] {
   }
 
   const stuck = [...falling.unsolved, ...(hasFunctions ? falling.delicate : [])]
+  const dropped = droppedFields(locked, edited.shape).filter(
+    (path) => !rising.guesses.some(({ from }) => from === path),
+  )
   if (stuck.length > 0) {
     const write = hasFunctions ? '`down`' : '`up` and `down`'
     const choices = `Write ${write}, or say \`down: 'reload'\`.`
     lines.push(`// TODO: no guess for how ${older} code reads ${list(stuck)}. ${choices}`)
+  } else if (hasFunctions && dropped.length > 0) {
+    // The drafted `down` would tell older code that no item has these fields, which only a person can know.
+    const offer = arrow('down', newer, down).replace(/^/gm, '// ')
+    lines.push(
+      `// TODO: if ${older} code may take ${list(dropped)} to be absent, save its loads with:`,
+      offer,
+    )
+    lines.push("down: 'reload',")
   } else if (hasFunctions) lines.push(arrow('down', newer, down))
 
   return reloads ? lines : [...lines, ...decisions(locked, edited.shape, rising)]

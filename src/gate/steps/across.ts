@@ -27,7 +27,9 @@ export function judgeAcross(
 
   for (const version of steps) {
     // What a broken step gives means nothing, and a reload takes no value further.
-    if (!isSound(version) || (direction === 'up' ? version.step.reload : version.step.down === 'reload')) {
+    const { reload, down } = version.step
+    const reloads = direction === 'up' ? reload : down === 'reload' || version.dropsWithoutDown
+    if (!isSound(version) || reloads) {
       groups = []
       continue
     }

@@ -3,6 +3,7 @@ import { type ErrorRule, error, type Finding, note } from '../finding.js'
 import { ignoresInput } from '../source-text.js'
 import { NO_OLD_READERS, rollOut } from './by-shape.js'
 import { type Crossing, constantFields } from './constants.js'
+import { changesWithoutUp } from './lone-down.js'
 import { lostFields } from './losses.js'
 import { unfilledObjects } from './opened.js'
 import { refusedResults } from './refusals.js'
@@ -74,6 +75,7 @@ export function judgeFunction(
       rule === 'field-dropped' && lost.some((it) => it.path === path)
     findings.push(...constantFields(version, older, direction, crossings).filter((it) => !isRepeat(it)))
     if (direction === 'up') findings.push(...unfilledObjects(version, older, crossings))
+    else findings.push(...changesWithoutUp(version, older, crossings))
     findings.push(...lost)
     findings.push(...refusedResults(trial, older, crossings))
   }

@@ -1,4 +1,3 @@
-import { addedFields, openedObjects, otherFields } from '../../contract/added-fields.js'
 import { lookalikeIn } from '../../contract/lookalikes.js'
 import type { Version } from '../../contract/version.js'
 import { fits } from '../../shape/conform.js'
@@ -80,22 +79,13 @@ export function lookalikeMembers(version: Version, older: Version): Finding[] {
   return [...findings.values()]
 }
 
-/** What older code may do without, and newer code no longer keeps. */
-export function droppedFields(version: Version, older: Version): Finding[] {
-  const optional = addedFields(version.shape, older.shape).filter(
-    ({ owner, name }) => owner.fields.get(name)?.optional,
-  )
-  const paths = [
-    ...optional.map(({ path }) => path),
-    ...openedObjects(version.shape, older.shape).map(otherFields),
-  ]
-  return [...new Set(paths)].map((path) => droppedField(version, older, path))
-}
-
-export function droppedField(version: Version, older: Version, path: string): Finding {
-  const message = `${version.label} drops "${path}". v${older.number} code reads a v${version.number} entry as having none.`
-  const fix = `If v${older.number} code still acts on it, let that code load its own copy: down: 'reload'`
-  return note('field-dropped', version, { path, message, fix })
+/** What newer code no longer keeps, in a step that has no `down`. */
+export function droppedFieldNotes(version: Version, older: Version): Finding[] {
+  return version.dropped.map((path) => {
+    const message = `${version.label} drops "${path}". v${older.number} code cannot tell whether an item has it, so it loads its own copy of each v${version.number} entry that has a place for it, under its budget.`
+    const fix = `If v${older.number} code may take it to be absent, save those loads with a \`down\` that leaves it out: down: (it) => it`
+    return note('field-dropped', version, { path, message, fix })
+  })
 }
 
 function asRename(version: Version, older: Version, { path, reason, witness }: Break): Finding | undefined {

@@ -6,7 +6,6 @@ import type { Field } from '../../shape/shape.js'
 import { fieldsOf, nameIn } from '../fields.js'
 import { error, type Finding, note, showValue } from '../finding.js'
 import { namesBehind } from '../source-text.js'
-import { droppedField } from './by-shape.js'
 import type { Direction } from './trial.js'
 
 export interface Crossing {
@@ -61,9 +60,11 @@ export function constantFields(
       findings.push(note('possibly-constant', version, { path, message }))
       continue
     }
-    // The same step without functions passes, so `down` may leave an optional field out too.
+    // Leaving an optional field out is how a step says that older code may do without it.
     if (!isUp && first.value === undefined) {
-      findings.push(droppedField(version, older, path))
+      const message = `${version.label}: \`down\` ${does}, so v${older.number} code reads a v${version.number} entry as having none.`
+      const fix = `If v${older.number} code still acts on it, let that code load its own copy: down: 'reload'`
+      findings.push(note('field-dropped', version, { path, message, fix }))
       continue
     }
     findings.push(

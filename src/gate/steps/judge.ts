@@ -5,7 +5,7 @@ import { generate } from '../compat/index.js'
 import { error, type Finding, note } from '../finding.js'
 import { judgeAcross } from './across.js'
 import { judgeFunction } from './by-running.js'
-import { droppedFields, judgeShapes, lookalikeMembers, NO_OLD_READERS } from './by-shape.js'
+import { droppedFieldNotes, judgeShapes, lookalikeMembers, NO_OLD_READERS } from './by-shape.js'
 import { judgeOldWrites } from './old-writes.js'
 import { fromProblem } from './problems.js'
 import { refusedValues } from './refusals.js'
@@ -65,10 +65,8 @@ function judge(version: Version, older: Version, direction: Direction, matters: 
   if (breaks.every(({ severity }) => severity === 'note'))
     breaks.push(...refusedValues(version, older, direction))
   if (direction === 'up') return breaks
-  const lookalikes = lookalikeMembers(version, older).filter(
-    ({ path }) => !breaks.some((it) => it.path === path),
-  )
-  return [...breaks, ...lookalikes, ...droppedFields(version, older)]
+  const notes = [...lookalikeMembers(version, older), ...droppedFieldNotes(version, older)]
+  return [...breaks, ...notes.filter(({ path }) => !breaks.some((it) => it.path === path))]
 }
 
 /** The steps for which `stepDown` writes no view, however alike the shapes are. */

@@ -13,7 +13,9 @@ import { functionOf, Trial } from './trial.js'
 export function judgeOldWrites(version: Version, older: Version): Finding[] {
   const { step, label } = version
   const isTrusted = step.oldWrites === 'trust'
-  if (step.reload || !version.writesViews || !(version.saysMore || isTrusted)) return []
+  if (step.reload || !(version.saysMore || isTrusted)) return []
+  // Where values get no view, nothing shows what an old instance would load.
+  if (!version.writesViews || version.dropsWithoutDown) return []
   const [down, up] = [new Trial(version, 'down'), new Trial(version, 'up')]
 
   function isLost(value: unknown): boolean {

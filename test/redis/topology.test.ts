@@ -22,6 +22,19 @@ function open({ createStore, close }: Connected): Store {
   return store
 }
 
+/** The keys of a whole scan, sorted. `between` runs after each page. */
+async function scanAll(store: Store, prefix: string, count: number, between = async () => {}) {
+  const found = new Set<string>()
+  let cursor: string | undefined
+  do {
+    const page = await store.scan(prefix, cursor, count)
+    for (const key of page.keys) found.add(key)
+    cursor = page.cursor
+    await between()
+  } while (cursor !== undefined)
+  return [...found].sort()
+}
+
 describe('a cluster', () => {
   let cluster: TestCluster
   let first: TestRedis
@@ -83,6 +96,49 @@ describe('a cluster', () => {
     expect([...found].sort()).toEqual(keys.sort())
   })
 
+  test.each(Object.entries(clusterClients))(
+    'a scan through %s finds the keys of a slot that is still half moved when it ends',
+    async (client, connect) => {
+      const store = open(await connect(cluster, ''))
+      const keys = ['a', 'b'].map((name) => `{half ${client}}${name}`)
+      await store.write(keys.map((key) => put(key, '')))
+      // The slot goes round all three primaries, so one move is to a primary that the scan has done with.
+      for (const _ of cluster.nodes) {
+        const found = new Set<string>()
+        let cursor: string | undefined
+        const step = async (): Promise<void> => {
+          const page = await store.scan(`{half ${client}}`, cursor, 1000)
+          for (const key of page.keys) found.add(key)
+          cursor = page.cursor
+        }
+        await step()
+        await step()
+        await cluster.moveSlot(hashSlotOf(keys[0] as string), async () => {
+          while (cursor !== undefined) await step()
+          expect([...found].sort()).toEqual(keys)
+          expect(await scanAll(store, `{half ${client}}`, 1000)).toEqual(keys)
+        })
+      }
+    },
+  )
+
+  test('a scan that cannot catch up with a slot rejects', async () => {
+    const store = open({ createStore: () => redisStore(cluster.url), close() {} })
+    const scanning = scanAll(store, 'chased', 1000, () => cluster.moveSlot(hashSlotOf('chased')))
+    await expect(scanning).rejects.toMatchObject({
+      code: 'STORE_UNAVAILABLE',
+      message: expect.stringContaining('Hash slots kept moving'),
+    })
+  })
+
+  test('a scan rejects while a slot is leaving for a primary that does not say it takes it', async () => {
+    const store = open({ createStore: () => redisStore(cluster.url), close() {} })
+    const other = await cluster.nodes[1]?.command<string>('cluster', 'myid')
+    await first.command('cluster', 'setslot', 0, 'migrating', other as string)
+    onTestFinished(async () => void (await first.command('cluster', 'setslot', 0, 'stable')))
+    await expect(store.scan('', undefined, 1000)).rejects.toThrow('Hash slot 0 is on, or is moving to')
+  })
+
   test('no read goes to a replica', async () => {
     const replica = await startRedis({ args: ['--cluster-enabled', 'yes'] })
     onTestFinished(replica.stop)
@@ -116,6 +172,50 @@ test('a cluster URL fails for a dead primary alone, and recovers after the whole
   await expect(text(alive)).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' })
   await Promise.all(cluster.nodes.map((node) => node.restart()))
   expect(await until('it is back', () => write(put(dead, 'back')))).toEqual(APPLIED)
+})
+
+test('a scan finds a primary that took over while its client was idle', async () => {
+  const cluster = await startCluster()
+  onTestFinished(cluster.stop)
+  const first = cluster.nodes[0] as TestRedis
+  const replica = await startRedis({ args: ['--cluster-enabled', 'yes'] })
+  onTestFinished(replica.stop)
+  await replica.command('cluster', 'meet', '127.0.0.1', first.port)
+  const id = await first.command<string>('cluster', 'myid')
+  await until('the replica follows', () => replica.command('cluster', 'replicate', id))
+  const stores = []
+  for (const connect of Object.values(clusterClients)) {
+    // A prefix with a hash tag keeps a client from ever being sent to the new primary.
+    for (const prefix of ['', '{a}']) stores.push(open(await connect(cluster, prefix)))
+  }
+  // With no prefix, it is on the first primary.
+  for (const store of stores) await store.write([put('b', '')])
+  await until('the replica has it', () => replica.command('dbsize'))
+  await replica.command('cluster', 'failover', 'takeover')
+  const successor = new RegExp(`:${replica.port}@\\S+ \\S*master .* 0-`)
+  for (const node of cluster.nodes) {
+    await until('the nodes know', async () => successor.test(await node.command('cluster', 'nodes')))
+  }
+  for (const store of stores) expect(await scanAll(store, 'b', 1000)).toEqual(['b'])
+})
+
+test('a scan starts over on a server that has restarted, and works for a user who may not ask', async () => {
+  const server = await startRedis()
+  onTestFinished(server.stop)
+  const store = open({ createStore: () => redisStore(server.url), close() {} })
+  const keys = Array.from({ length: 200 }, (_, index) => `k${index}`).sort()
+  const fill = () => store.write(keys.map((key) => put(key, '')))
+  await fill()
+  let pages = 0
+  // Each process orders its keys by a seed of its own, as a replica that takes over does.
+  const found = await scanAll(store, 'k', 20, async () => {
+    if (++pages !== 4) return
+    await server.restart()
+    await until('it is back', fill)
+  })
+  expect(found).toEqual(keys)
+  await server.command('acl', 'setuser', 'default', '-info')
+  expect(await scanAll(store, 'k', 20)).toEqual(keys)
 })
 
 test('every client follows a Sentinel failover, and its subscription reports the gap', async () => {

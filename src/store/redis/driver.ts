@@ -26,7 +26,7 @@ export interface Driver {
 /** One primary server, for the commands that must be sent to each in turn. */
 export interface Primary {
   readonly address: string
-  send(command: 'scan' | 'cluster', args: string[]): Promise<unknown>
+  send(command: 'scan' | 'cluster' | 'info', args: string[]): Promise<unknown>
 }
 
 /** A connection that carries one subscription, and ends at its first loss. */

@@ -30,11 +30,20 @@ let plainKeys: string[] | undefined
 
 /** A key in the same hash slot as this one, which even a client that uses cluster-key-slot routes correctly. */
 export function routingKey(key: string): string {
-  if (!BRACE_AFTER_EMPTY_TAG.test(key)) return key
+  return BRACE_AFTER_EMPTY_TAG.test(key) ? keyInSlot(hashSlotOf(key)) : key
+}
+
+/** A short key, or hash tag, of this hash slot. */
+export function keyInSlot(slot: number): string {
   if (plainKeys === undefined) {
     plainKeys = new Array(HASH_SLOTS)
     // The first 109,758 numbers reach every hash slot.
     for (let number = 109_757; number >= 0; number--) plainKeys[hashSlotOf(`${number}`)] = `${number}`
   }
-  return plainKeys[hashSlotOf(key)] as string
+  return plainKeys[slot] as string
+}
+
+/** The hash slot of all the keys that start with `prefix`, if it has a hash tag. */
+export function onlySlotOf(prefix: string): number | undefined {
+  return /^[^{]*\{[^}]+\}/.test(prefix) ? hashSlotOf(prefix) : undefined
 }

@@ -35,7 +35,10 @@ type Client = IoredisClient & {
   subscribe(channel: string): Promise<unknown>
   ping(): Promise<unknown>
   disconnect(): void
-} & Record<`${'eval' | 'evalsha' | 'scan' | 'cluster'}Buffer`, (args: Argument[]) => Promise<unknown>>
+} & Record<
+    `${'eval' | 'evalsha' | 'scan' | 'cluster' | 'info'}Buffer`,
+    (args: Argument[]) => Promise<unknown>
+  >
 
 /** Settings for a connection that ends at its first loss, and neither queues nor repeats a command. */
 export const NO_RECONNECT = {

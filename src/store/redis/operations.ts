@@ -2,10 +2,11 @@ import type { Cancel } from '../../base/clock.js'
 import { OptionError } from '../../base/errors.js'
 import { toCount } from '../../base/options.js'
 import type { Store, Write, WriteResult } from '../store.js'
+import type { Cluster } from './cluster-layout.js'
 import { ADD_TO_SET, CLAIM, ROSTER, TALLY } from './control-scripts.js'
 import { type Argument, randomNode, type Source, storeError } from './driver.js'
 import { FailoverWatch } from './failover-watch.js'
-import { hashSlotOf } from './hash-slot.js'
+import { hashSlotOf, keyInSlot } from './hash-slot.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
 import { keepSubscribed } from './subscription.js'
@@ -84,6 +85,12 @@ export function storeOn(source: Source): Store {
     }
   }
 
+  const nodes: Cluster = {
+    primaries: () => source.use((driver) => driver.primaries()),
+    // Only the redirection matters, and the caller goes on to see whether it helped.
+    visit: (slot) => read([`{${keyInSlot(slot)}}`]).catch(() => {}),
+  }
+
   return {
     now: () => Date.now() + offset,
     isRemote: true,
@@ -94,10 +101,9 @@ export function storeOn(source: Source): Store {
 
     async scan(start, cursor, count) {
       const request = [prefix + start, cursor, toCount('count', count)] as const
-      const primaries = await source.use((driver) => driver.primaries()).catch(fail)
       const scanning = cluster
-        ? scanCluster(primaries, ...request)
-        : scanServer(randomNode(primaries), ...request)
+        ? scanCluster(nodes, ...request)
+        : nodes.primaries().then((all) => scanServer(randomNode(all), ...request))
       const page = await scanning.catch(fail)
       return { keys: page.keys.map((key) => key.slice(prefix.length)), cursor: page.cursor }
     },

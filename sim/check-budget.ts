@@ -8,7 +8,7 @@ interface Call {
   readonly at: number
 }
 
-/** From a grant to its call: the reply, a lock, a doubt, a second look and a tag fence. */
+/** From a grant to its call: the reply, a lock, a retry of a failed write, a second read and the tags' tally. */
 const LEAD_UP = 5 * STORE_WAIT
 /** A slot lasts five seconds, from a renewal that may be a second or two old. */
 const SLOT_OUTLASTS_STORE = 3000

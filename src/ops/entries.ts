@@ -78,7 +78,7 @@ export function shapeIdOf({ shape }: Layer): string {
 }
 
 /** What a field layer is for. */
-export function slotOf({ note }: Layer): { base: number; path: string } {
+export function fieldOf({ note }: Layer): { base: number; path: string } {
   const colon = note.indexOf(':')
   return { base: Number(note.slice(0, colon)), path: note.slice(colon + 1) }
 }

@@ -3,7 +3,7 @@ import { isWithin } from '../contract/paths.js'
 import { type Entry, type Layer, LayerKind, lineageIn, ticketOf } from '../entry/format.js'
 import { type LayerDraft, serializeEntry } from '../entry/serialize.js'
 import type { FieldOutline, Outline } from '../registry/outline.js'
-import { isValue, notedPaths, shapeIdOf, slotOf } from './entries.js'
+import { fieldOf, isValue, notedPaths, shapeIdOf } from './entries.js'
 import type { Release } from './known.js'
 
 /** A layer is revoked if it meets all that are given. */
@@ -34,7 +34,7 @@ export class Erasure {
     for (const layer of entry.layers) {
       if (layer.version !== (version ?? layer.version) || entry.writtenAt + layer.age < since) continue
       if (layer.kind === LayerKind.field) {
-        if (field === undefined || slotOf(layer).path === field) this.#dropField(layer)
+        if (field === undefined || fieldOf(layer).path === field) this.#dropField(layer)
       } else if (isValue(layer)) {
         if (field === undefined) this.#dropValue(layer)
         else this.#takeFieldFrom(layer, field)
@@ -79,7 +79,7 @@ export class Erasure {
   #dropValue(value: Layer): void {
     this.#dropped.add(value)
     for (const layer of this.entry.layers) {
-      if (layer.kind === LayerKind.field && slotOf(layer).base === value.index) this.#dropped.add(layer)
+      if (layer.kind === LayerKind.field && fieldOf(layer).base === value.index) this.#dropped.add(layer)
       // Left behind, a reload's tags would pass for those of the value before it.
       if (layer.kind === LayerKind.tags && value.index > 0 && layer.index === value.index + 1)
         this.#dropped.add(layer)
@@ -89,12 +89,12 @@ export class Erasure {
 
   /** A nested field is stored by the order of its places, which may be others once this field is fetched anew. */
   #dropField(field: Layer): void {
-    const { base, path } = slotOf(field)
+    const { base, path } = fieldOf(field)
     this.#dropped.add(field)
     for (const later of this.entry.layers) {
-      if (later.kind !== LayerKind.field || later.version <= field.version || slotOf(later).base !== base)
+      if (later.kind !== LayerKind.field || later.version <= field.version || fieldOf(later).base !== base)
         continue
-      const inner = slotOf(later).path
+      const inner = fieldOf(later).path
       const isPastUp = /[.[]/.test(inner) && !this.#openAt(later, path)
       if (isWithin(inner, path) || isPastUp) this.#dropped.add(later)
     }

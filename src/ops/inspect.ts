@@ -2,7 +2,7 @@ import { type Entry, endOf, freshUntil, idOf, type Layer, LayerKind, type Stored
 import { type Key, keyFrom, keyText } from '../entry/keys.js'
 import { parseStored } from '../entry/parse.js'
 import { type Place, survey } from '../registry/registry.js'
-import { type Freshness, freshnessOf, isValue, notedPaths, readKey, shapeIdOf, slotOf } from './entries.js'
+import { type Freshness, fieldOf, freshnessOf, isValue, notedPaths, readKey, shapeIdOf } from './entries.js'
 import { type Forecast, Forecaster } from './forecast.js'
 import { knownContracts, notInStore, releasesOf } from './known.js'
 import { Payloads } from './payloads.js'
@@ -128,7 +128,7 @@ async function inspectLayer(entry: Entry, layer: Layer, payloads: Payloads): Pro
 }
 
 function noteOf(layer: Layer): Partial<InspectedLayer> {
-  if (layer.kind === LayerKind.field) return slotOf(layer)
+  if (layer.kind === LayerKind.field) return fieldOf(layer)
   if (!layer.note) return {}
   return isValue(layer) || layer.kind === LayerKind.view
     ? { pending: notedPaths(layer) }

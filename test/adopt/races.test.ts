@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { z, z } from 'zod'
+import { z } from 'zod'
 import { sleep } from '../../src/base/clock.js'
-import { contract, contract } from '../../src/index.js'
+import { contract } from '../../src/index.js'
 import { seededRandom } from '../../src/testing/seeded-random.js'
 import { deferred, range, user1, user2 } from '../support/fleet.js'
 import { ADOPT, adoptingFleet } from './world.js'
@@ -105,7 +105,11 @@ test('of two sets that overlap, one wins on both sides', async () => {
 
 test('an update that changes nothing ends, where the old bytes bear no signature', async () => {
   const { client, run } = adoptingFleet()
-  const counts = client().cache(contract('count').version(1, z.number()), { ttl: '1h', load: () => 1, adopt: ADOPT })
+  const counts = client().cache(contract('count').version(1, z.number()), {
+    ttl: '1h',
+    load: () => 1,
+    adopt: ADOPT,
+  })
   expect([await run(counts.update('1', (n) => n)), await run(counts.peek('1'))]).toEqual([1, 1])
 })
 

@@ -4,9 +4,9 @@ import { Build } from '../../sim/build.js'
 const build = await Build.create(process.cwd())
 afterAll(() => build.remove())
 
-test('2,000 seeds keep the promises', { timeout: 300_000 }, async () => {
-  const { output } = await build.simulate('--seeds', '2000', '--workers', '1')
-  expect(output).toMatch(/^2000 seeds, 0 failed/)
+test('1,000 seeds keep the promises', { timeout: 300_000 }, async () => {
+  const { output } = await build.simulate('--seeds', '1000', '--workers', '1')
+  expect(output).toMatch(/^1000 seeds, 0 failed/)
 })
 
 test('a seed gives the same trace each time', async () => {

@@ -10,6 +10,8 @@ const v2 = (name: string) =>
   v1(name).version(2, V2, {
     up: ({ role, ...rest }) => ({ ...rest, roles: [role] }),
     down: ({ roles: [role], ...rest }) => (role === undefined ? undefined : { ...rest, role }),
+    // The origin of these tests gives nobody a second role, so what release 1 writes is whole.
+    oldWrites: 'trust',
   })
 const v3 = (name: string) => v2(name).version(3, V3, { hydrate: { paymentTier: 'background' } })
 

@@ -15,6 +15,7 @@ export const DRILLS: readonly ((world: World) => Promise<void>)[] = [
   busyKey,
   callOrder,
   stalledWrites,
+  overtakenSet,
   deadHolder,
   nestedLoads,
   lostLiveRecord,
@@ -107,6 +108,28 @@ async function stalledWrites(world: World): Promise<void> {
   if (world.scenario.timeout > LEASE_MS + 400 && !(await by.cache.peek('loaded late'))) {
     world.fail('writes', `${by.name}'s load was not stored after a stall`)
   }
+}
+
+/** A `set` that has claimed its key, and then stalls, does not undo a delete, though the key is loaded again meanwhile. */
+async function overtakenSet(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  const other = world.running.find((it) => it !== by)
+  if (!other) return
+  prepare(world, 'overtaken')
+  await read(world, by, 'overtaken')
+  await world.sleep(100)
+  by.network.setFaults({ latency: 2 })
+  const { id, done } = setNew(world, by, 'overtaken')
+  // By now the claim has reached the store, and often its reply has not come back.
+  await world.sleep(2)
+  const stalled = by.stall(300)
+  await world.sleep(5)
+  world.model.put('overtaken', { ...ROW, roles: [...ROW.roles], skus: [...ROW.skus] })
+  await invalidate(world, other, 'delete', { keys: ['overtaken'] }, () => other.cache.delete('overtaken'))
+  await read(world, other, 'overtaken')
+  await Promise.all([stalled, done])
+  if ((await by.cache.peek('overtaken'))?.id === id)
+    world.fail('P3', `${by.name}'s set of ${id} undid a delete`)
 }
 
 /** A process that dies while it loads holds others up for one term, and their load is then stored. */

@@ -113,7 +113,7 @@ const WRITES = [
     'undefined',
     'set',
   ),
-  fence('set-lineage', 'a set gives way to another lineage', 'true', 'set delete'),
+  fence('set-lineage', 'a set gives way to another lineage', 'true'),
   fence('set-keeps-entry', 'a set leaves the entry in service', 'false'),
   fence('set-ticket-order', 'a set commits again over a lower ticket', 'true'),
   fence(

@@ -1,5 +1,3 @@
-import { addAbortListener } from 'node:events'
-import { deferred } from '../base/deferred.js'
 import { ClosedError, OptionError } from '../base/errors.js'
 import { checkFunction, checkOptionNames, optionError, toMilliseconds } from '../base/options.js'
 import type { Soon } from '../base/soon.js'
@@ -10,6 +8,7 @@ import type { Parts } from './assemble.js'
 import type { ReadResult } from './cache-types.js'
 import type { Item } from './entries/entries.js'
 import { INSPECT, type Inspection } from './inspect.js'
+import { Caller } from './load/caller.js'
 import { MAX_KEYS_PER_LOAD } from './load/loader.js'
 import { Backfill, type BackfillOptions } from './migrate/backfill.js'
 import type { ReadOptions, WriteOptions } from './options.js'
@@ -65,10 +64,10 @@ export class BoundCache {
     const values: unknown[] = []
     for (let at = 0; at < owned.length; at += MAX_KEYS_PER_LOAD) {
       const chunk = owned.slice(at, at + MAX_KEYS_PER_LOAD)
-      const readAll = (aborted?: Promise<never>): Promise<Answer[]> =>
-        Promise.all(chunk.map(async (key) => this.#answer(key, 'get', options, aborted)))
-      for (const answer of await (signal ? untilAborted(signal, readAll) : readAll()))
-        values.push(this.#counted(answer).value)
+      const answers = await Caller.wait(signal, (caller) =>
+        Promise.all(chunk.map(async (key) => this.#answer(key, 'get', options, caller))),
+      )
+      for (const answer of answers) values.push(this.#counted(answer).value)
     }
     return values
   }
@@ -132,14 +131,14 @@ export class BoundCache {
   #readOne(key: Key, options: ReadOptions | undefined): Soon<Answer> {
     const signal = options === undefined ? undefined : this.#checked(options).signal
     if (!signal) return this.#answer(key, 'get', options)
-    return untilAborted(signal, (aborted) => this.#answer(key, 'get', options, aborted))
+    return Caller.wait(signal, (caller) => this.#answer(key, 'get', options, caller))
   }
 
-  #answer(key: Key, mode: Request['mode'], options?: ReadOptions, aborted?: Promise<never>): Soon<Answer> {
+  #answer(key: Key, mode: Request['mode'], options?: ReadOptions, caller?: Caller): Soon<Answer> {
     const { get, local, loader } = this.#parts
     this.#checkOpen()
     return (
-      local?.find(keyText(key)) ?? get(newRequest(this.#item(key), mode, loader.loadsBegun, options, aborted))
+      local?.find(keyText(key)) ?? get(newRequest(this.#item(key), mode, loader.loadsBegun, options, caller))
     )
   }
 
@@ -207,14 +206,4 @@ export class BoundCache {
     if (typeof given === 'object' && given !== null && Symbol.iterator in given) return [...given]
     throw optionError(`${method}'s first argument`, 'an array or another iterable', typeof given)
   }
-}
-
-/** Lets one caller stop waiting. `read` is given a promise that rejects then, to withdraw from what it queues for. */
-function untilAborted<T>(signal: AbortSignal, read: (aborted: Promise<never>) => Soon<T>): Soon<T> {
-  signal.throwIfAborted()
-  const aborted = deferred<never>()
-  const reading = read(aborted.promise)
-  if (!(reading instanceof Promise)) return reading
-  const listener = addAbortListener(signal, () => aborted.reject(signal.reason))
-  return Promise.race([reading, aborted.promise]).finally(() => listener[Symbol.dispose]())
 }

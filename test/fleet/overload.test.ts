@@ -100,6 +100,22 @@ test('a caller who has gone takes no call over the budget', async () => {
   expect({ ...paymentTier }).toMatchObject({ calls: 5, peak: 1 })
 })
 
+test('nor do the other reads of a getMany that has failed', async () => {
+  const world = fleet()
+  await world
+    .client()
+    .cache(v1, { ttl })
+    .setMany(range(5).map((id) => [id, user1(id)]))
+  const paymentTier = metered(world, 5000, () => 'pro')
+  const client = world.client({ origins: { 'user.paymentTier': { concurrency: 1 } } })
+  const load = () => Promise.reject('down')
+  const cache = client.cache(v3, { ttl, load, hydrate: { paymentTier } })
+  const reading = cache.getMany([...range(5), 'missing'], { need: ['paymentTier'] })
+  expect(await world.clock.run(codeOf(reading))).toBe('down')
+  await world.idle()
+  expect({ ...paymentTier }).toMatchObject({ calls: 5, peak: 1 })
+})
+
 test('a reload that is queued past its budget holds no lock, and leaves the queue with its caller', async () => {
   const world = fleet()
   await world

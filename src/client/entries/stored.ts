@@ -126,7 +126,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
       if (!fits(() => checkSize(contract, bytes.length))) return false
       // Layers only accrue under one write id, so the length tells whether any came since. But a layer that a
       // reader added by itself may be as long as one that another instance stored, and would replace it.
-      const startsWith = /* @fence append-same-write */ isExact ? stampOf(entry.bytes) : entry.bytes
+      const startsWith = isExact ? /* @fence append-same-write */ stampOf(entry.bytes) : entry.bytes
       const when = { startsWith, length: /* @fence append-same-layers */ entry.bytes.length }
       const ttl = /* @fence append-keeps-expiry */ 'keep'
       const result = await link.tryWrite({ key: item.storeKey, when, action: 'put', bytes, ttl })

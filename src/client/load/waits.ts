@@ -4,15 +4,15 @@ import type { Cancel, Clock } from '../../base/clock.js'
 import { deferred } from '../../base/deferred.js'
 import { CycleError, LimitError } from '../../base/errors.js'
 import type { Item } from '../entries/entries.js'
+import type { Caller } from './caller.js'
 import { currentCall } from './nesting.js'
 
 /** A read, as the work that it causes or waits for sees it. */
 export interface Reader {
   readonly item: Item
   readonly context: unknown
-  readonly signal: AbortSignal | undefined
-  /** Rejects when the signal is aborted. The reads of a `getMany` share it, and so one listener. */
-  readonly aborted: Promise<never> | undefined
+  /** Absent if whoever reads will wait to the end. */
+  readonly caller: Caller | undefined
 }
 
 /** What a call for one key takes over from the read that caused it. */
@@ -30,7 +30,7 @@ export type Nesting = 'none' | 'nested' | 'alone'
 
 export interface Joined<T> {
   readonly result: Promise<T>
-  /** Called if the read is aborted first. */
+  /** Called if the read's caller goes first. */
   leave?(): void
 }
 
@@ -65,7 +65,7 @@ export class Waits {
     let joined: Joined<T> | undefined
     let cancelCheck: Cancel | undefined
     try {
-      const ends: Promise<T>[] = reader.aborted ? [reader.aborted] : []
+      const ends: Promise<T>[] = reader.caller ? [reader.caller.gone] : []
       const isCycle = call?.isAwaitedBy(work, false)
       if (call && isCycle) {
         if (call.kind + call.items[0]?.storeKey === work) throw cycleIn(contract)
@@ -85,7 +85,7 @@ export class Waits {
       )
       return await (ends.length > 0 ? Promise.race([joined.result, ...ends]) : joined.result)
     } catch (error) {
-      if (reader.signal?.aborted) joined?.leave?.()
+      if (reader.caller?.hasGone) joined?.leave?.()
       throw error
     } finally {
       this.#backlog.remove(1)

@@ -3,6 +3,7 @@ import type { Entry, Layer } from '../../entry/format.js'
 import type { Seen } from '../../store/link.js'
 import type { Item } from '../entries/entries.js'
 import type { Source } from '../events.js'
+import type { Caller } from '../load/caller.js'
 import type { Reader } from '../load/waits.js'
 
 /** One caller's read of one item. */
@@ -25,9 +26,8 @@ export function newRequest(
   options?: {
     readonly need?: readonly string[]
     readonly context?: unknown
-    readonly signal?: AbortSignal | undefined
   },
-  aborted?: Promise<never>,
+  caller?: Caller,
 ): Request {
   const need = options?.need ?? NO_PATHS
   return {
@@ -36,8 +36,7 @@ export function newRequest(
     began,
     need,
     context: options?.context,
-    signal: options?.signal,
-    aborted,
+    caller,
     waitsInVain: 0,
   }
 }

@@ -44,7 +44,7 @@ export class Stale {
   async #refreshOrServe(stale: Answer, request: Request, entry: Entry): Promise<Next> {
     const { settings, refreshes, incomplete, clock, events } = this.parts
     const report = (error: unknown): void => {
-      if (!request.signal?.aborted) events.emit('error', refreshes.task.describe(error))
+      if (!request.caller?.hasGone) events.emit('error', refreshes.task.describe(error))
     }
     const refreshing = refreshes.wait(request, entry).then((outcome) => incomplete.follow(request, outcome))
     let cancel: Cancel | undefined

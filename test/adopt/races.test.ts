@@ -171,6 +171,38 @@ test("losing the tally does not undo a tag's invalidation", async () => {
   expect(await run(users.peek('1'))).toBeUndefined()
 })
 
+test('nor does losing it during the invalidation, before its epoch is pinned', async () => {
+  const { cache, delaying, oldSet, run, remove, turn } = adoptingFleet()
+  await oldSet('1', user1('1'))
+  const wire = delaying(({ key }) => key === 'sw!tag:staff')
+  const users = cache({ tags: () => ['staff'] }, wire.client)
+  await turn()
+  const invalidating = wire.client.invalidateTags(['staff'])
+  await turn()
+  await remove('sw!tags')
+  await remove('sw!adopt-epoch')
+  wire.release()
+  await run(invalidating)
+  expect(await run(users.peek('1'))).toBeUndefined()
+})
+
+test("a late copy of a placeholder does not hide old code's delete", async () => {
+  const { cache, delaying, run, remove, load, turn } = adoptingFleet()
+  const [wire, origin] = [delaying(isMirror), deferred()]
+  load.mockReturnValueOnce(origin.promise)
+  const users = cache({ adopt: { ...ADOPT, format: 'telejson' } }, wire.client)
+  const loading = users.get('1')
+  await wire.reached()
+  wire.release()
+  await turn()
+  expect(load).toHaveBeenCalledOnce()
+  await remove('user:1')
+  await wire.repeat()
+  origin.resolve(user2('1', 'stale'))
+  await run(loading)
+  expect(await run(users.peek('1'))).toBeUndefined()
+})
+
 test('a set is stored over an adoption of what old code wrote while it was under way', async () => {
   const { cache, delaying, oldSet, oldGet, run, clock } = adoptingFleet()
   await run(cache().set('1', user2('1')))

@@ -100,6 +100,30 @@ test('a caller who has gone takes no call over the budget', async () => {
   expect({ ...paymentTier }).toMatchObject({ calls: 5, peak: 1 })
 })
 
+test('nor does one who goes while a job that is over the budget takes its lock', async () => {
+  const world = fleet()
+  await world
+    .client()
+    .cache(v1, { ttl })
+    .setMany(range(2).map((id) => [id, user1(id)]))
+  const [locking, paymentTier] = [deferred(), metered(world, 5000, () => 'pro')]
+  const isSecondLock = ({ key }) => key.includes('!lock') && key.includes(':user:1')
+  const write = async (writes) => {
+    if (writes.some(isSecondLock)) await locking.promise
+    return world.store.write(writes)
+  }
+  const origins = { 'user.paymentTier': { concurrency: 1, maxWait: 10 } }
+  const client = world.client({ origins, store: { ...world.store, write } })
+  const cache = client.cache(v3, { ttl, hydrate: { paymentTier } })
+  await world.clock.run(cache.get('0'))
+  await world.clock.advance(100)
+  const reading = cache.get('1', { need: ['paymentTier'], ...givingUpAfter(world, 30) })
+  expect(await world.clock.run(codeOf(reading))).toBe('gone')
+  locking.resolve()
+  await world.idle()
+  expect(paymentTier.peak).toBe(1)
+})
+
 test('nor do the other reads of a getMany that has failed', async () => {
   const world = fleet()
   await world

@@ -7,7 +7,7 @@ import { Mirror } from './mirror.js'
 import { OldKeys } from './old-keys.js'
 import { OldValues } from './old-values.js'
 import type { AdoptSettings } from './options.js'
-import { earliestCheckpoint } from './tag-history.js'
+import { earliestCheckpoint, keepInHistory } from './tag-history.js'
 
 export interface Adoption {
   readonly entries: Entries
@@ -32,8 +32,9 @@ export function adoption(inner: Entries, adopt: AdoptSettings, parts: Parts): Ad
 
   const prefix = oldKeys.names.affixes?.prefix
   if (tagsFor) host.onHeartbeat.set('tally', () => void earliestCheckpoint(host, tokens))
+  if (tagsFor) tokens.followers.set('tag history', (tags) => keepInHistory(host, tokens, tags))
   if (tagsFor && adopt.format.name === 'bentocache' && prefix !== undefined) {
-    tokens.followers.set(prefix, (tags) =>
+    tokens.followers.set(`bentocache ${prefix}`, (tags) =>
       Promise.all(tagInvalidations(prefix, tags, Math.floor(link.store.now())).map((it) => link.write(it))),
     )
   }

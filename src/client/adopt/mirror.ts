@@ -53,10 +53,13 @@ export class Mirror {
     if (before !== null) return before
     const key = this.oldKeys.names.of(item.key)
     void this.oldKeys.writeTimes.seenEmpty(key)
-    const bytes = this.oldValues.placeholder()
-    if (!bytes) return null
+    const [first, bytes] = [this.oldValues.placeholder(), this.oldValues.placeholder()]
+    if (!first || !bytes) return null
     const ttl = this.loadTimeout + leases.life
-    const result = await link.tryWrite({ key, when: 'absent', action: 'put', bytes, ttl })
+    // A late copy of the first command would fill the key again after a delete, so the load rests on the second.
+    const filled = await link.tryWrite({ key, when: 'absent', action: 'put', bytes: first, ttl })
+    if (!filled?.applied) return filled?.current ?? undefined
+    const result = await link.tryWrite({ key, when: unchanged(first), action: 'put', bytes, ttl })
     return result?.applied ? bytes : (result?.current ?? undefined)
   }
 

@@ -23,3 +23,17 @@ export async function earliestCheckpoint(
   const isFirstTally = pinned?.current?.subarray(0, bytes.length).equals(bytes)
   return isFirstTally ? { ...now, count: /* @fence adopt-tag-history */ 0 } : undefined
 }
+
+/**
+ * A tally that is lost before its epoch has been pinned goes unnoticed. So an invalidation is counted once more
+ * after the pin, in a tally whose loss would show.
+ */
+export async function keepInHistory(
+  storage: Pick<Storage, 'link' | 'keyspace'>,
+  tokens: TagTokens,
+  tags: readonly string[],
+): Promise<void> {
+  await earliestCheckpoint(storage, tokens)
+  // A full store refuses this. The invalidation has then marked the tally as incomplete.
+  await tokens.bump(tags).catch(() => {})
+}

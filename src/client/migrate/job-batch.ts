@@ -20,6 +20,7 @@ interface Member {
 
 const CHANGED: Outcome = { kind: 'changed' }
 const NO_STORE: Outcome = { kind: 'dropped', reason: 'store' }
+const NO_ROOM: Outcome = { kind: 'dropped', reason: 'full' }
 
 /**
  * Runs the jobs that share a slot: lock, recheck the entry, call. Each stage goes to the store for all of them at
@@ -73,8 +74,10 @@ export async function runBatch(
   const ready: ReadyJob[] = []
   for (const member of members) {
     const { job } = member
+    // Only a caller who still waits may take a job over its budget.
+    const isAbandoned = job.isOverBudget && !job.waiters?.count
     // Locks only save duplicate work, so a caller does not go without an answer for want of the store.
-    const state = member.state ?? job.waiters?.seen ?? NO_STORE
+    const state = isAbandoned ? NO_ROOM : (member.state ?? job.waiters?.seen ?? NO_STORE)
     if ('type' in state) {
       working.push(member)
       ready.push({ job, item: job.item, entry: state, isExact: member.state !== undefined })

@@ -47,7 +47,7 @@ export function toTags(what: string, given: unknown): string[] {
 
 /** A client's side of the tags' control keys, which all caches of the fleet share. */
 export class TagTokens {
-  /** Passes an invalidation on to an old library that has tags of its own, by the prefix of its keys. */
+  /** What else each invalidation has to do, by name, such as to reach an old library that has tags of its own. */
   readonly followers = new Map<string, (tags: readonly string[]) => Promise<unknown>>()
   readonly #invalidations = new KeyQueue()
   #checkpoint: Promise<Checkpoint | undefined> | undefined
@@ -68,7 +68,7 @@ export class TagTokens {
       ttl: TALLY_TTL_MS,
     } as const
     // A full store still deletes, and losing the tally stops every load in flight from being stored.
-    const invalidating = this.#tally(tags, [])
+    const invalidating = this.bump(tags)
       .catch(() => Promise.all([remove(keyspace.tagTally), link.tryWrite(forgotten)]))
       .then(() => Promise.all(keys.map(remove)))
     this.#invalidations.run(tags, () => invalidating.catch(() => {}))
@@ -85,8 +85,12 @@ export class TagTokens {
 
   /** Repeats all of an invalidation but the removal of the token, for when a failover may have lost it. */
   async announceAgain(tag: string): Promise<void> {
-    await this.#tally([tag], [])
+    await this.bump([tag])
     for (const passOn of this.followers.values()) await passOn([tag])
+  }
+
+  bump(tags: readonly string[]): Promise<unknown> {
+    return this.#tally(tags, [])
   }
 
   /** Take this before reading the origin. Without one, a tagged value cannot be stored. The keys of a bulk call share one. */

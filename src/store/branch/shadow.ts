@@ -1,5 +1,6 @@
 import { endOf, STAMP_BYTES, stampOf, TIME_BYTES } from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
+import { BRANCH_TTL_MS } from './names.js'
 
 /** What a branch keeps over one key of the base: a kind, a nonce, an expiry, and then the bytes. */
 export interface Shadow {
@@ -56,8 +57,10 @@ export function merge(base: Buffer | null, encoded: Buffer | null, now: number):
     }
   }
   const stored = base && parseStored(base)
+  // An entry that is older than a shadow can last may have been hidden by one that has since expired.
+  const isTooOld = stored?.type === 'entry' && now - stored.writtenAt >= BRANCH_TTL_MS
   // The branch neither waits for the base's loads nor takes part in them.
-  if (!stored || stored.type === 'lease') return { bytes: null, expiresAt: 0, isInherited: true }
+  if (!stored || stored.type === 'lease' || isTooOld) return { bytes: null, expiresAt: 0, isInherited: true }
   const bytes = shadow && isSameEntry(shadow.bytes, stored.bytes) ? shadow.bytes : stored.bytes
   return { bytes, expiresAt: stored.type === 'entry' ? endOf(stored) : NEVER, isInherited: true }
 }

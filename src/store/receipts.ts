@@ -7,6 +7,9 @@
 //
 // If A now tried again, its change would apply twice. So the put travels with a receipt: a put of a unique
 // key, on condition that the key is absent. The receipt applies only the first time that the command runs.
+//
+// A put whose condition can come true again, such as "if absent", has the opposite trouble: its repeat may apply,
+// and undo a delete. Such a put names its receipt as its `guard`, and the store then refuses the repeat.
 
 import { StoreError } from '../base/errors.js'
 import { STAMP_BYTES } from '../entry/format.js'
@@ -24,6 +27,12 @@ export function receiptTtl(timeout: number): number {
 
 export function receiptWrite(key: string, ttl: number): Write {
   return { key, when: 'absent', action: 'put', bytes: RECEIPT_BYTES, ttl }
+}
+
+/** Whether the write at this place in a call comes just after the receipt that guards it. */
+export function isGuarded(writes: readonly Write[], at: number): boolean {
+  const guard = writes[at]?.guard
+  return guard !== undefined && writes[at - 1]?.key === guard
 }
 
 /**

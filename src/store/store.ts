@@ -98,6 +98,12 @@ export type Write = {
   readonly when: Condition
   /** A channel that is sent `key` if the write applies. */
   readonly notify?: string | undefined
+  /**
+   * The key of a receipt. If the write just before this one in the call is of that key and is refused, the call is
+   * a repeat, and this write is refused too. A store that never resends can ignore it.
+   * @internal
+   */
+  readonly guard?: string | undefined
 } & (
   | {
       /** Replaces what the key holds with `bytes`. */

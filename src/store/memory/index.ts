@@ -1,6 +1,7 @@
 import { type Clock, systemClock } from '../../base/clock.js'
 import { checkOptionNames, optionError, toCount } from '../../base/options.js'
 import { applyWrite, type Items } from '../apply-write.js'
+import { isGuarded } from '../receipts.js'
 import type { Store, Subscriber, Write, WriteResult } from '../store.js'
 import { Budget } from './budget.js'
 import { MemoryRoster, MemoryTally } from './controls.js'
@@ -65,7 +66,15 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
     },
     async write(writes) {
       const now = clock.now()
-      return writes.map((write) => apply(write, now))
+      let wasRefused = false
+      return writes.map((write, at) => {
+        const isRepeat = wasRefused && isGuarded(writes, at)
+        const result = isRepeat
+          ? { applied: false, current: keyspace.item(write.key, now)?.bytes ?? null }
+          : apply(write, now)
+        wasRefused = !result.applied && !result.full
+        return result
+      })
     },
     scan: async (prefix, cursor, count) =>
       keyspace.scan(prefix, cursor, toCount('count', count), clock.now()),

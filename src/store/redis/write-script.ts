@@ -1,9 +1,12 @@
 import { randomFillSync } from 'node:crypto'
+import { isGuarded } from '../receipts.js'
 import { NO_ROOM, type Write, type WriteResult } from '../store.js'
 import { script } from './script.js'
 
 const ACTION = { put: 0, remove: 1, mint: 2, pin: 3, inspect: 4 } as const
 const WHEN = { always: 0, absent: 1, startsWith: 2 } as const
+/** Added to a write's `WHEN` if it follows the receipt that guards it. */
+const GUARDED = 8
 const TTL = { keep: -1, forever: -2 } as const
 const ANY_LENGTH = -1
 const UNHEARD = 4
@@ -35,10 +38,11 @@ for i, key in ipairs(KEYS) do
   local held = (when ~= ${WHEN.always} or keep or pin) and redis.call('MGET', key)[1]
 
   local holds = held or not keep
+  if when >= ${GUARDED} then when, holds = when - ${GUARDED}, holds and reply[2 * i - 2] ~= 0 end
   if when == ${WHEN.absent} then
     holds = holds and not held
   elseif when == ${WHEN.startsWith} then
-    holds = held and string.sub(held, 1, #start) == start and (length == ${ANY_LENGTH} or length == #held)
+    holds = holds and held and string.sub(held, 1, #start) == start and (length == ${ANY_LENGTH} or length == #held)
   end
 
   local applied, current = 1, false
@@ -92,12 +96,13 @@ export function packWrites(writes: readonly Write[], prefix: string): Buffer {
   }
   saltAt += salts.copy(plan, 0, saltAt, saltAt + 8)
   let at = plan.writeUInt32BE(Buffer.byteLength(prefix), 8)
-  for (const write of writes) {
+  for (const [index, write] of writes.entries()) {
     const { when } = write
     // Like `keep`, an `inspect` needs a key that exists.
     const ttl = write.action === 'remove' ? 'forever' : write.action === 'inspect' ? 'keep' : write.ttl
     plan[at++] = ACTION[write.action]
-    plan[at++] = typeof when === 'string' ? WHEN[when] : WHEN.startsWith
+    plan[at++] =
+      (typeof when === 'string' ? WHEN[when] : WHEN.startsWith) + (isGuarded(writes, index) ? GUARDED : 0)
     at = plan.writeDoubleBE(typeof ttl === 'string' ? TTL[ttl] : wholeTtl(ttl), at)
     at = plan.writeInt32BE(typeof when === 'string' ? ANY_LENGTH : (when.length ?? ANY_LENGTH), at)
     at = append(plan, at, startOf(write))

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander'
 import { StillwarmError } from '../base/errors.js'
 import { showThrown } from '../gate/finding.js'
 import type { CommandDefinition, Outcome } from './command.js'
+import { DETAILS } from './details.js'
 import { toJson } from './json.js'
 import { redact } from './store.js'
 import type { Terminal } from './terminal.js'
@@ -57,6 +58,8 @@ export async function run(invocation: Invocation): Promise<number> {
   for (const definition of await Promise.all(wanted.map((load) => load()))) {
     const command = program.command(definition.name)
     definition.declare(command)
+    const details = DETAILS[definition.name]
+    if (details) command.addHelpText('after', `\n${details}`)
     command.option('--json', 'print JSON').action(async () => {
       outcome = await definition.run({ ...command.opts<object>(), out, err } as never, ...command.args)
     })

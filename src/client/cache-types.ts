@@ -73,17 +73,32 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
    * Replaces the entry. Once it resolves the value is stored, unless a later write has replaced it. One
    * client's writes of a key end in the order of the calls, awaited or not.
    *
+   * It takes two round trips, and the old entry is served until then. A value that the schema refuses leaves the
+   * entry as it was. A read on the same client waits for it, for `storeTimeout` at most.
+   *
+   * If sets on two instances overlap, the one called later wins, by the store's clock. One that queues behind its
+   * client's earlier writes counts from the end of that wait. A delete, `expire`, tag invalidation or eviction while
+   * it is under way counts as later. Where the order cannot be known, it rejects with a `ContentionError`.
+   *
    * @example
    * ```ts
    * await profiles.set('42', profile, { ttl: '5m' })
    * ```
    */
   set(key: K, value: H['input'], options?: WriteOptions): Promise<void>
-  /** Like `set` for each pair. It checks every value before it stores any, but is no transaction. */
+  /** Like `set` for each pair. It is no transaction, but first checks every value unless the schema is asynchronous. */
   setMany(entries: Iterable<readonly [K, H['input']]>, options?: WriteOptions): Promise<void>
   /**
    * Edits what `get` would give, and gives the result. `edit` runs again if another write came between, and
    * its result is stored at most once.
+   *
+   * - `edit` runs 100 times at most, each for up to `timeout`, and the client's later writes of that key wait for it.
+   *   Writes made inside it, or inside the load that it waits for, go ahead.
+   * - The result is checked by the schema, or by the shape alone if the schema cannot parse its own output, and gets
+   *   no defaults or transforms. The entry keeps its expiry and tags, and a pending field stays pending unless you
+   *   fill it.
+   * - If old code updates a value that newer code wrote, newer code reloads it. Old code reloads an updated value if
+   *   its `down` would have needed a pending field.
    *
    * @example
    * ```ts
@@ -103,6 +118,9 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
    * has ended, even if this process dies, and reads load without waiting. Gives what `change` gives. If the store
    * is down, `change` runs all the same, and this then rejects as a failed `delete` does.
    *
+   * Calls may overlap, and `close()` waits for them. If the process dies, the keys stay empty for 17 seconds, or
+   * longer if you raised `storeTimeout`.
+   *
    * @example
    * ```ts
    * declare function renameInDatabase(id: string, name: string): Promise<void>
@@ -113,7 +131,11 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
   invalidating<T>(keys: Iterable<K> & object, change: () => T | PromiseLike<T>): Promise<T>
   /** Marks the entry stale: the next read refreshes it, and the stale options apply. */
   expire(key: K): Promise<void>
-  /** Deletes every entry of this contract. */
+  /**
+   * Deletes every entry of this contract.
+   *
+   * It scans the whole keyspace. Under `adopt`, it leaves old keys whose values do not fit the contract.
+   */
   clear(): Promise<void>
   /**
    * Completes every entry for this version, under the budget and behind waiting callers. It takes the entries that

@@ -107,6 +107,13 @@ type TtlOptions<Value, K> = {
   /**
    * Sliding expiry: an entry goes once nobody has read it for this long, or at most a quarter longer. `get`, `read`
    * and `getMany` count as reads, and `peek` does not.
+   *
+   * It goes between 1.1 and 1.25 times `idle` after its last read. Backfills and caches without this option do not
+   * count as reads. Reads extend an entry by rewriting it in the background, at most once in 0.15 times `idle` across
+   * the fleet, which a store that is full or read-only cannot do.
+   *
+   * `of`, `jitter` and the stale windows apply to `max`. It cannot be combined with `adopt`. On a branch, only the
+   * branch's own entries are extended.
    */
   readonly idle?: Duration
 } & ({ readonly of: unknown } | { readonly idle: Duration })
@@ -135,9 +142,19 @@ export interface CacheOptions<
   readonly notFoundTtl?: Duration
   /** Shortens each TTL by a random share up to this one, so that entries written together expire apart. */
   readonly jitter?: number
-  /** Gives the whole newest value, or `undefined` for not found. */
+  /**
+   * Gives the whole newest value, or `undefined` for not found.
+   *
+   * If it reads the key that it is loading, that read rejects with a `CycleError`: at once, or after half a second
+   * through other loaders, or within 2 seconds through another instance.
+   */
   readonly load?: (key: K, context: CallContext<Context>) => Awaitable<Loaded>
-  /** Loads the misses of one tick in one call. A key that the `Map` omits is not found. */
+  /**
+   * Loads the misses of one tick in one call. A key that the `Map` omits is not found.
+   *
+   * A call has up to 1,000 keys for misses and refreshes, and up to 100 for reloads. If there is a `load` too, it
+   * serves a lone key.
+   */
   readonly loadMany?: ((
     keys: K[],
     context: CallContext<Context>,
@@ -147,9 +164,19 @@ export interface CacheOptions<
   readonly hydrate?: Hydrators<H, K, Context, Literal, Hydrated>
   /** How long one origin call may take, and a read may queue for `maxLoads`. Default: `'30s'`. */
   readonly timeout?: Duration
-  /** Loads in flight for this cache in this process. Default: 256. */
+  /**
+   * Loads in flight for this cache in this process. Default: 256.
+   *
+   * Further misses queue for up to `timeout`. Once the oldest has waited 100 ms, the newest goes first, because the
+   * oldest callers are about to give up. A call that ignores its `signal` keeps its slot until it ends, or for ten
+   * timeouts.
+   */
   readonly maxLoads?: number
-  /** For this long past its TTL, a value is served at once and refreshed in the background. */
+  /**
+   * For this long past its TTL, a value is served at once and refreshed in the background.
+   *
+   * The fleet makes one refresh at a time for a key, and background refreshes use at most half of `maxLoads`.
+   */
   readonly staleWhileRevalidate?: Duration
   /** For this long past its TTL, a value is served if its refresh fails. */
   readonly staleIfError?: Duration
@@ -161,11 +188,24 @@ export interface CacheOptions<
   readonly tags?: (value: Served<H>, key: K) => readonly string[]
   /** Groups that follow from the key alone. They also cover a "not found" that is remembered. */
   readonly keyTags?: (key: K) => readonly string[]
-  /** How values are written. Changing it needs no flush and no new version. Default: `'json'`. */
+  /**
+   * How values are written. Changing it needs no flush and no new version. Default: `'json'`.
+   *
+   * It applies to what a load or `set` writes, and whatever a migration adds stays JSON. With a codec of your own,
+   * older versions get a whole copy of the value in the entry. If the store loses a compact value's shape, reads that
+   * need it reload until an instance restores it, within 5 seconds.
+   */
   readonly codec?: 'json' | 'compact' | Codec
   /** Codecs of your own that this cache reads but does not write. */
   readonly codecs?: readonly Codec[]
-  /** Compresses values: small ones with a shared dictionary. */
+  /**
+   * Compresses values: small ones with a shared dictionary.
+   *
+   * Values over 2 KB are deflated on Node's thread pool. The dictionary is made from the first 8 KB of values that an
+   * instance writes, and `delete` and `clear` do not reach it. It is used for an hour, or for the TTL if that is
+   * longer, and expires 10 seconds after its last entry. If the store loses it, reads that need it reload until an
+   * instance restores it, within 5 seconds.
+   */
   readonly compress?: boolean
   /** Keeps values in this process too. */
   readonly local?: LocalOptions
@@ -194,7 +234,13 @@ export interface ReadOptions<Need = readonly string[], Context = unknown> {
   readonly need?: Need
   /** Rejects this read when aborted. A load that has begun goes on; one that is only queued for this read does not. */
   readonly signal?: AbortSignal | undefined
-  /** Passed to the loader or hydrator that this read causes. */
+  /**
+   * Passed to the loader or hydrator that this read causes.
+   *
+   * Reads of one key share a call, which gets the first read's context. Waiting reads share a call of `loadMany` or
+   * `fetchMany` only if their context is the same. Such a call runs in no `AsyncLocalStorage`, and has no context in
+   * the background. A backfill's calls have neither.
+   */
   readonly context?: Context
 }
 

@@ -103,6 +103,9 @@ export type CachedDecorator<Types extends GeneratedTypes> = <
  *
  * A class that has several instances, such as one for each request, must give a `key`.
  *
+ * The method works only on a provider that Nest has finished making. An outdated generated type fails `stillwarm
+ * check`, and {@link CachedDecorator} makes it a compile error too.
+ *
  * @example
  * ```ts
  * import { Cached, cachedMethod } from 'stillwarm/nestjs'

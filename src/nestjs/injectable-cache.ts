@@ -40,6 +40,8 @@ for (const name of Object.getOwnPropertyNames(BoundCache.prototype)) {
  * inject it by its class: it is both the token and the type, so what is injected cannot disagree with its
  * annotation.
  *
+ * Give it nothing request-scoped, and keep its loader's providers apart from its readers.
+ *
  * @example
  * ```ts
  * import { InjectableCache } from 'stillwarm/nestjs'

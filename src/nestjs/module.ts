@@ -23,7 +23,12 @@ const { ConfigurableModuleClass: Options, MODULE_OPTIONS_TOKEN: OPTIONS } =
     .setFactoryMethodName('createStillwarmOptions')
     .build()
 
-/** Gives every module of the application one client, which starts and stops with it. */
+/**
+ * Gives every module of the application one client, which starts and stops with it.
+ *
+ * It awaits `ready()` at bootstrap, logs background errors, and closes the client after every other shutdown hook.
+ * Close a Redis client of your own after `app.close()`.
+ */
 // biome-ignore lint/complexity/noStaticOnlyClass: Nest knows a module by its class.
 export class StillwarmModule {
   /**

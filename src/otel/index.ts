@@ -40,6 +40,9 @@ export interface InstrumentOptions {
  * Reports a client's work as OpenTelemetry metrics and spans, none of which carries a key or a value.
  * The metrics of clients that share a meter provider are added up.
  *
+ * On a failure, `error.type` is the error's name, or its class if that name is just `Error`, or `_OTHER` for
+ * something that is not an error. Messages are never recorded, since they may quote a key.
+ *
  * @returns A function that stops the reporting, and lets the meter provider forget the client.
  * @example
  * ```ts

@@ -6,6 +6,9 @@ import type { StoreError } from '../base/errors.js'
  * `redisStore`. Build one of your own with `storeFrom`, and check it with `storeConformance` from
  * `stillwarm/testing`.
  *
+ * One that wraps another should pass on `watch` and `addToSet`. One with `partition` should honour `{…}` hash tags,
+ * or have few partitions.
+ *
  * @example
  * ```ts
  * import { memoryStore, type Store } from 'stillwarm'

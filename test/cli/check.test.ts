@@ -127,6 +127,7 @@ test('usage errors exit with 2, in JSON if that was asked for', async () => {
   expect(await app.json('check --nope')).toMatchObject({ code: 2, error: { code: 'USAGE' } })
   expect((await app.run('')).code).toBe(2)
   expect(await app.run('--help')).toMatchObject({ code: 0, out: expect.stringContaining('publish') })
+  expect((await app.run('check --help')).out).toMatch(/--against.*The search for contracts skips/s)
 })
 
 test('--against catches a rewritten history, and two branches that add one number conflict', async () => {

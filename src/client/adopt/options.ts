@@ -9,6 +9,17 @@ import { type AdoptFormat, customFormat, FORMATS, type Format, type FormatName }
 export interface AdoptOptions<K = Key> {
   /** The whole name of an item's old key. */
   readonly key: (key: K) => string
+  /**
+   * How old code writes its values, and so how stillwarm writes them for it.
+   *
+   * - ISO strings with an offset and JSON `Buffer`s become `Date`s and bytes, and an instance's own JSON becomes that
+   *   instance, where the schema says so.
+   * - telejson's repeated references, functions, symbols, `RegExp`s and `Error`s are not adopted. Nor, under
+   *   `'json'`, is a value with one of its markers, such as `'_undefined_'`.
+   * - An entry in bentocache's grace period or cachified's `swr` is stale, and `staleWhileRevalidate` is written as
+   *   `swr`. With `'json'`, `'telejson'` or your own format, nothing is served stale.
+   * - JSON that stillwarm writes ends in 17 bytes of white space, by which it knows its own writes.
+   */
   readonly format: FormatName | AdoptFormat
   /** The version of the contract that old entries hold. It may be left out for version 1 under `auto`. */
   readonly version?: number
@@ -21,6 +32,9 @@ export interface AdoptOptions<K = Key> {
    * Old code's delete of an empty key leaves no trace. By default nothing is served that such a delete could
    * have been meant for, which in most formats costs a second load for each miss. `'trust'` saves that, and is
    * safe if old code never deletes, or has stopped.
+   *
+   * With `'telejson'` and `'cachified'`, a placeholder catches that delete, for two more writes on each miss and no
+   * second load. In the other formats, "not found" and values with no old form are not cached.
    */
   readonly emptyKeys?: 'reload' | 'trust'
   /** With keyv 4: its namespace, so that its `clear()` always reaches what stillwarm writes. */

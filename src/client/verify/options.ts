@@ -17,6 +17,8 @@ interface RuleOptions {
   /**
    * How long an invalidation may take to follow a change at the origin. A difference counts only if the entry is
    * still the same write after this long. Default: `'5s'`.
+   *
+   * Entries within this long of their TTL are skipped.
    */
   readonly grace?: Duration | undefined
   /** Deletes an entry that is wrong, unless it has been written again since, or differs only where two loads do. Default: false. */

@@ -11,7 +11,13 @@ import { Gauge, stateOf, type Warmable } from './gauge.js'
 import { estimate } from './popularity.js'
 import type { Samples } from './samples.js'
 
-/** Options of `client.warm`. */
+/**
+ * Options of `client.warm`.
+ *
+ * Every instance keeps a bounded sample of its last ten minutes of reads, whose keys stay in the store for two
+ * minutes once they are asked for. With no sample from another instance, as on a branch or beside an idle fleet,
+ * every entry is scanned. A cache with no loader, or a function wrapped with `key`, is warmed only by its hydrators.
+ */
 export interface WarmOptions {
   /** The share of reads, from 0 to 1, that is enough. At 1, every entry is completed. Default: 0.9. */
   readonly coverage?: number | undefined

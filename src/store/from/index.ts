@@ -21,6 +21,8 @@ const OPTIONAL = ['claim', 'roster', 'tally', 'subscribe', 'watch', 'retain', 'p
  * writes, expiry, budgets, rosters and tallies are built on top. Dropping expired rows, to free their space, is
  * left to the backend. Check the result with `storeConformance` from `stillwarm/testing`.
  *
+ * Without a native `tally`, each load of a tagged cache reads a row of up to 200 KB.
+ *
  * @example
  * ```ts
  * import { createClient, type Row, storeFrom } from 'stillwarm'

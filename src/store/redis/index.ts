@@ -20,6 +20,18 @@ export interface RedisStoreOptions {
 /**
  * A store in Redis or Valkey: standalone, Cluster or Sentinel.
  *
+ * From a URL, it holds commands for up to 5 seconds while it first connects, or just after a cut. While Redis is down
+ * it fails them at once and retries every second. It replaces a connection that is silent for 10 seconds, and resends
+ * a command only if its connection dies just after the process was frozen.
+ *
+ * With your own ioredis or iovalkey client:
+ * - Set `failoverDetector: true` with Sentinel.
+ * - Leave `scaleReads` at `'master'`, or reads take a slower script. `role: 'slave'` is refused.
+ * - Lower `retryDelayOnTryAgain` if you use `update` or hash tags. Such a batch waits up to 16 times that long while
+ *   its hash slot moves.
+ * - Behind twemproxy, set `disableClientInfo: true` and `enableReadyCheck: false`. Version 6 also needs protocol 2
+ *   there, as node-redis 6 does.
+ *
  * @param redis A URL as ioredis or iovalkey takes it, or a client of ioredis 5+, iovalkey or node-redis 5+. From a URL, the store keeps a
  *   connection of its own, which closes with the last stillwarm client that uses it. A client of yours is
  *   used as it is, and is never connected, reconfigured or closed.

@@ -62,6 +62,11 @@ export class StoreLink {
     return !this.#main.isCircuitOpen && !this.#closed
   }
 
+  /** Like `isAvailable`, for the shard that holds this key. */
+  isAvailableFor(key: string): boolean {
+    return !this.#closed && !this.#serverFor(key).isCircuitOpen
+  }
+
   /** Whether the store, or any shard of it, is being bypassed. */
   get isCircuitOpen(): boolean {
     return [...this.#servers.values()].some((server) => server.isCircuitOpen)
@@ -125,6 +130,15 @@ export class StoreLink {
     // A stalled process accepts a reply of any age, and by then the first run's receipt may have expired.
     const isInTime = clock.now() - queuedAt < ttl
     return outcomeOf(write, result, isInTime ? receipt?.result : undefined)
+  }
+
+  /** Like `write`, for one whose condition can come true twice. The store refuses a copy that its client resends. */
+  writeGuarded(write: Write, start: string, id: string): Promise<WriteResult> {
+    const guard = this.#colocated.beside(write.key, start, id)
+    const receipt = guard ? { write: receiptWrite(guard, receiptTtl(this.options.timeout)) } : undefined
+    const reply = deferred<WriteResult>()
+    this.#enqueue({ ...write, guard }, reply, reply.reject, receipt)
+    return reply.promise
   }
 
   /** Like `write`, for one that can be done without: gives `undefined` if the store did not answer. */

@@ -20,6 +20,8 @@ export interface Spender {
   demand(): Demand
   /** Starts work in up to `count` more slots. */
   spend(count: number): void
+  /** The same for slots that the store has not granted, which serve only waiting callers. */
+  spendOnCallers(count: number): void
   dropBackground(reason: DropReason): void
 }
 
@@ -146,6 +148,6 @@ export class Budget {
       // A timer and not a time of day, which would hold callers up for as long as the clock was set back.
       this.context.clock.after((1000 * room * instances) / perSecond, () => (this.#isPacing = false), true)
     }
-    this.spender.spend(room)
+    this.spender.spendOnCallers(room)
   }
 }

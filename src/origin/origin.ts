@@ -65,7 +65,7 @@ export class Origin implements Spender, SlotSource {
   }
 
   overdue(): Slot | OverBudgetError {
-    if (this.limits.overBudget !== 'reject') return this.#take(true)
+    if (this.limits.overBudget !== 'reject') return this.#take('over budget')
     const { concurrency, perSecond } = this.budget.grant ?? this.limits
     const limit = `concurrency ${concurrency}${perSecond === undefined ? '' : `, perSecond ${perSecond}`}`
     return new OverBudgetError(
@@ -94,7 +94,14 @@ export class Origin implements Spender, SlotSource {
     for (let spent = 0; spent < count; spent++) {
       const list = this.#nextList()
       if (!list) return
-      list.runNext(this.#take(false, grantedAt))
+      list.runNext(this.#take('granted', grantedAt))
+    }
+  }
+
+  spendOnCallers(count: number): void {
+    if (count === 0) this.#guessWait()
+    for (let spent = 0; spent < count && this.demand().urgent > 0; spent++) {
+      this.#nextList()?.runNext(this.#take('own share'))
     }
   }
 
@@ -103,12 +110,14 @@ export class Origin implements Spender, SlotSource {
   }
 
   /** A slot taken over budget is counted too, so that background work makes way for it. */
-  #take(isOverBudget: boolean, grantedAt = 0): Slot {
+  #take(source: 'granted' | 'own share' | 'over budget', grantedAt = Number.NEGATIVE_INFINITY): Slot {
+    const isOverBudget = source === 'over budget'
     let isReleased = false
     this.held++
     if (isOverBudget) this.budget.changed()
     return {
       isOverBudget,
+      needsCaller: source !== 'granted',
       report: (succeeded, duration) => this.#report(succeeded, duration),
       release: (wasUsed) => {
         if (isReleased) return
@@ -117,7 +126,7 @@ export class Origin implements Spender, SlotSource {
         if (wasUsed) this.budget.meter.countCall()
         // A slot that made no call passes to the next job while its grant is fresh, so that it does not count twice against `perSecond`.
         const isFresh = this.clock.now() - grantedAt < PASS_WITHIN_MS
-        if (!wasUsed && !isOverBudget && isFresh) this.spend(1, grantedAt)
+        if (!wasUsed && isFresh) this.spend(1, grantedAt)
         this.budget.changed()
       },
     }

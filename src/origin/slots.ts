@@ -4,6 +4,8 @@ import type { Clock } from '../base/clock.js'
 export interface Slot {
   /** Its caller waited `maxWait` for the budget in vain, and goes ahead like a miss. */
   readonly isOverBudget?: boolean
+  /** The store did not grant it, so it may be used only while a caller waits for the call. */
+  readonly needsCaller?: boolean | undefined
   /** Says whether the call succeeded, so that a failing origin can be backed off, and how long the origin took. */
   report?(succeeded: boolean, duration: number): void
   /** Says that the call has begun, or has ceased, to wait for a read of its own. */
@@ -54,6 +56,7 @@ export interface SlotSource {
 /** For a call that needs a slot of its origin's budget, and one of its cache's `maxLoads`. */
 export function bothSlots(budget: Slot, load: Slot): Slot {
   return {
+    needsCaller: budget.needsCaller,
     report: budget.report,
     setBlocked: load.setBlocked,
     release(wasUsed) {

@@ -14,7 +14,7 @@ import type { Entries } from '../entries/entries.js'
 import type { CallContext, OriginCalls } from '../load/call.js'
 import { asMap, byKeyText } from '../load/loader.js'
 import type { HydratorSettings, Settings } from '../settings.js'
-import { callersOf, type Job, type Outcome, type ReadyJob, type Task } from './job.js'
+import { callersOf, isAwaited, type Job, mayCall, type Outcome, type ReadyJob, type Task } from './job.js'
 
 /** One place where the field is wanted, as a hydrator is told of it. */
 interface Wanted {
@@ -116,7 +116,13 @@ export class HydrateTask implements Task {
 
   async #fetch(wanted: Wanted[], jobs: readonly ReadyJob[], given: Slot | undefined): Promise<unknown[]> {
     let slot = given ?? (await this.#anotherSlot(jobs))
-    if (slot?.isOverBudget) slot = await this.parts.limit.alongside(slot, 'urgent')
+    // While this call waited for its slot, the callers may have gone, or another call may have failed the jobs.
+    while (slot && !given) {
+      const isNeeded = jobs.some(({ job }) => !job.hasEnded)
+      if (isNeeded && mayCall(jobs, slot)) break
+      slot.release(false)
+      slot = isNeeded ? await this.#anotherSlot(jobs) : undefined
+    }
     if (!slot) return wanted.map(() => DROPPED)
     const { fetch, fetchMany } = this.hydrator
     const { path, topLevel } = this.field
@@ -161,14 +167,13 @@ export class HydrateTask implements Task {
    * Past `maxWait` the callers are turned away, but the rest of the calls go on in the background. Otherwise a
    * value with more sites than the budget admits in that time would waste its first calls on every read.
    */
-  #anotherSlot(jobs: readonly ReadyJob[]): Promise<Slot | undefined> {
+  async #anotherSlot(jobs: readonly ReadyJob[]): Promise<Slot | undefined> {
     const { requests } = this.origin
-    return requests
-      .take(jobs.some(({ job }) => job.waiters?.count) ? 'urgent' : 'background')
-      .catch((error) => {
-        for (const { job } of jobs) job.outcome?.resolve({ kind: 'failed', error, isOverBudget: true })
-        return requests.take('background')
-      })
+    const slot = await requests.take(isAwaited(jobs) ? 'urgent' : 'background').catch((error) => {
+      for (const { job } of jobs) job.outcome?.resolve({ kind: 'failed', error, isOverBudget: true })
+      return requests.take('background')
+    })
+    return slot?.isOverBudget ? this.parts.limit.alongside(slot, 'urgent') : slot
   }
 
   /** The job's sites are those from `first` on, among all that the calls were made for. */

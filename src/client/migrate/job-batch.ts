@@ -5,7 +5,7 @@ import type { Slot } from '../../origin/slots.js'
 import type { Seen } from '../../store/link.js'
 import type { Holder, Lease } from '../entries/leases.js'
 import type { Storage } from '../entries/stored.js'
-import type { Job, Outcome, ReadyJob, Task } from './job.js'
+import { ABANDONED, type Job, mayCall, type Outcome, type ReadyJob, type Task } from './job.js'
 
 export interface BatchParts extends Pick<Storage, 'keyspace' | 'leases' | 'unconfirmed'> {
   unpack(entry: Entry): Soon<Entry>
@@ -20,7 +20,6 @@ interface Member {
 
 const CHANGED: Outcome = { kind: 'changed' }
 const NO_STORE: Outcome = { kind: 'dropped', reason: 'store' }
-const NO_ROOM: Outcome = { kind: 'dropped', reason: 'full' }
 
 /**
  * Runs the jobs that share a slot: lock, recheck the entry, call. Each stage goes to the store for all of them at
@@ -76,12 +75,15 @@ export async function runBatch(
     // Only a caller who still waits may take a job over its budget.
     const isAbandoned = job.isOverBudget && !job.waiters?.count
     // Locks only save duplicate work, so a caller does not go without an answer for want of the store.
-    const state = isAbandoned ? NO_ROOM : (member.state ?? job.waiters?.seen ?? NO_STORE)
+    const state = isAbandoned ? ABANDONED : (member.state ?? job.waiters?.seen ?? NO_STORE)
     if ('type' in state)
       ready.push({ job, lock, item: job.item, entry: state, isExact: member.state !== undefined })
     else settle(member, state)
   }
-  if (ready.length === 0) return slot.release(false)
+  if (ready.length === 0 || !mayCall(ready, slot)) {
+    for (const member of ready) settle(member, ABANDONED)
+    return slot.release(false)
+  }
   const outcomes = task.perform(ready, slot)
   await Promise.all(
     ready.map((member, at) =>

@@ -37,6 +37,8 @@ export interface Job {
   waiters: Waiters | undefined
   outcome: Deferred<Outcome> | undefined
   isRunning: boolean
+  /** It has an outcome, though calls that were begun or queued for it may not have ended. */
+  hasEnded: boolean
   /** Its callers have waited for the budget in vain, and it now waits for `maxLoads` like a miss. */
   isOverBudget: boolean
   readonly end: () => void
@@ -87,6 +89,18 @@ export function callersOf(jobs: readonly ReadyJob[], slot: Slot): Required<Calle
     isBackground: () => jobs.every(({ job }) => !job.waiters),
   }
 }
+
+export function isAwaited(jobs: readonly { readonly job: Job }[]): boolean {
+  return jobs.some(({ job }) => job.waiters?.count && !job.hasEnded)
+}
+
+/** Callers may go at any time, so this is asked after the last wait before each call. */
+export function mayCall(jobs: readonly { readonly job: Job }[], slot: Slot): boolean {
+  return !slot.needsCaller || isAwaited(jobs)
+}
+
+/** The outcome of a job whose callers went before it could use a slot that needs one. */
+export const ABANDONED: Outcome = { kind: 'dropped', reason: 'full' }
 
 /** The call failed, or the store did not take its result. */
 export function isFailure(outcome: Outcome): boolean {

@@ -6,7 +6,7 @@ import type { Commit, Entries } from '../entries/entries.js'
 import { type Committed, type Loaded, type Loader, MAX_KEYS_PER_LOAD } from '../load/loader.js'
 import type { Settings } from '../settings.js'
 import { KEYS_PER_RELOAD } from './batch-limits.js'
-import { callersOf, type Outcome, type ReadyJob, type Task } from './job.js'
+import { ABANDONED, callersOf, mayCall, type Outcome, type ReadyJob, type Task } from './job.js'
 
 export interface ReloadParts {
   readonly settings: Pick<Settings, 'version' | 'loadMany'>
@@ -59,12 +59,13 @@ function loadTask(
     isNeeded: () => true,
     perform(jobs, slot) {
       const items = jobs.map(({ item }) => item)
-      const started = Promise.all(items.map((item) => entries.begin(item))).then((commits) => ({
-        commits,
-        loads: loader.load(items, kind, callersOf(jobs, slot), origin?.name),
-      }))
+      const started = Promise.all(items.map((item) => entries.begin(item))).then((commits) => {
+        if (!mayCall(jobs, slot)) return slot.release(false)
+        return { commits, loads: loader.load(items, kind, callersOf(jobs, slot), origin?.name) }
+      })
       return jobs.map(async (job, at): Promise<Outcome> => {
-        const { commits, loads } = await started
+        const { commits, loads } = (await started) ?? {}
+        if (!commits || !loads) return ABANDONED
         return { kind: 'loaded', ...(await store(job, (await loads[at]) as Loaded, commits[at] as Commit)) }
       })
     },

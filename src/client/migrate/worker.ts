@@ -164,6 +164,7 @@ export class Worker {
       waiters: undefined,
       outcome: undefined,
       isRunning: false,
+      hasEnded: false,
       isOverBudget: false,
       end: this.parts.host.background.begin(),
     }
@@ -206,6 +207,7 @@ export class Worker {
   readonly #finish = (job: Job, outcome: Outcome): void => {
     const { events, clock } = this.parts.host
     this.#jobs.delete(job.id)
+    job.hasEnded = true
     if (outcome.kind === 'filled' || outcome.kind === 'loaded') {
       this.task.origin?.budget.meter.countJob(this.parts.contract, this.task.path)
     }

@@ -1,18 +1,25 @@
+import { setImmediate as yieldToSockets } from 'node:timers/promises'
+import { seededRandom } from '../src/testing/seeded-random.js'
 import type { Read } from './entrant.js'
 
-export interface Round {
-  /** Reads a second. */
-  readonly rate: number
-  /** Milliseconds. */
+/** What the caller saw in one round. Times are in milliseconds. */
+export interface Timing {
+  readonly operations: number
+  readonly elapsed: number
+  readonly p50: number
   readonly p99: number
 }
 
 /** Timing every read would be a good part of the fastest ones' cost. */
 const SAMPLE_EVERY = 15
+/** Replies are not read during a nap, so this is the most that one adds to a latency. */
+const LONGEST_NAP_MS = 0.1
+const neverNotified = new Int32Array(new SharedArrayBuffer(4))
 
-export function summarize(reads: number, elapsed: number, latencies: number[]): Round {
+function summarize(operations: number, elapsed: number, latencies: number[]): Timing {
   latencies.sort((a, b) => a - b)
-  return { rate: (1000 * reads) / elapsed, p99: latencies[Math.floor(latencies.length * 0.99)] ?? Number.NaN }
+  const quantile = (share: number): number => latencies[Math.floor(latencies.length * share)] ?? Number.NaN
+  return { operations, elapsed, p50: quantile(0.5), p99: quantile(0.99) }
 }
 
 /** Keeps `inFlight` reads going for `ms`. */
@@ -21,39 +28,55 @@ export async function closedLoop(
   nextKey: () => string,
   inFlight: number,
   ms: number,
-): Promise<Round> {
+): Promise<Timing> {
   const latencies: number[] = []
   const start = performance.now()
+  let now = start
   let reads = 0
   const lane = async (): Promise<void> => {
-    for (let began = start; began < start + ms; reads += SAMPLE_EVERY) {
-      for (let untimed = 1; untimed < SAMPLE_EVERY; untimed++) await read(nextKey())
-      began = performance.now()
+    while (now < start + ms) {
+      if (reads++ % SAMPLE_EVERY !== 0) {
+        await read(nextKey())
+        continue
+      }
+      const began = performance.now()
       await read(nextKey())
-      latencies.push(performance.now() - began)
+      now = performance.now()
+      latencies.push(now - began)
     }
   }
   await Promise.all(Array.from({ length: inFlight }, lane))
   return summarize(reads, performance.now() - start, latencies)
 }
 
-/** Starts `perSecond` reads a second for `ms`, however long each takes, as users would. */
+/**
+ * Starts `perSecond` reads a second for `ms`, at random moments and however long each takes, as users would.
+ * A read is timed from when it was due, so a stall counts against every read that it held up.
+ *
+ * A timer would release a millisecond's reads at once, which favours a cache that batches. This naps instead,
+ * which blocks the thread, so whatever is measured must be in another process.
+ */
 export async function openLoop(
   read: Read,
   nextKey: () => string,
   perSecond: number,
   ms: number,
-): Promise<Round> {
-  const start = performance.now()
-  const reads: Promise<number>[] = []
-  const timed = async (): Promise<number> => {
-    const began = performance.now()
+): Promise<Timing> {
+  const random = seededRandom(1)
+  const nextGap = (): number => (-1000 * Math.log(1 - random())) / perSecond
+  const timed = async (due: number): Promise<number> => {
     await read(nextKey())
-    return performance.now() - began
+    return performance.now() - due
   }
-  for (let elapsed = 0; elapsed < ms; elapsed = performance.now() - start) {
-    while (reads.length < (elapsed * perSecond) / 1000) reads.push(timed())
-    await new Promise((resolve) => setTimeout(resolve, 1))
+  const reads: Promise<number>[] = []
+  const start = performance.now()
+  for (let due = start; due < start + ms; due += nextGap()) {
+    while (performance.now() < due) {
+      await yieldToSockets()
+      Atomics.wait(neverNotified, 0, 0, Math.min(due - performance.now(), LONGEST_NAP_MS))
+    }
+    reads.push(timed(due))
   }
-  return summarize(reads.length, performance.now() - start, await Promise.all(reads))
+  const elapsed = performance.now() - start
+  return summarize(reads.length, elapsed, await Promise.all(reads))
 }

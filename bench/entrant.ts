@@ -7,11 +7,20 @@ export interface Stage {
   /** Unique to this entrant, so that entrants share the server and nothing else. */
   readonly prefix: string
   readonly keys: readonly string[]
-  /** The origin. It answers at once, so that only the cache is measured. */
+  /** The origin. Unless the case gives it a delay, it answers at once, so that only the cache is measured. */
   load(key: string): Promise<Profile>
 }
 
-/** Sets a cache up and gives its read. Every key is then read before anything is timed. */
-export type Entrant = (stage: Stage) => Promise<Read>
+/** A cache that is ready to be measured. */
+export interface Subject {
+  readonly read: Read
+  /** Needed only for mixed traffic. */
+  write?(key: string, profile: Profile): Promise<unknown>
+  /** Waits for work that was left running after an answer, so that it counts towards the round. */
+  settle?(): Promise<unknown>
+}
+
+/** Sets a cache up. Every key is then read before anything is timed. */
+export type Entrant = (stage: Stage) => Promise<Subject>
 
 export const TTL_MS = 3_600_000

@@ -12,7 +12,7 @@ export interface LatencyProxy {
   readonly roundTripMs: number
   /**
    * The mean round trip of the traffic since the last call: `roundTripMs`, and whatever the proxy fell behind
-   * by for want of a core. Time that a command spends queued in Redis or in its client is not included.
+   * by for want of a core. Time that a chunk waits to be read, by the proxy or at either end, is not included.
    */
   roundTripUnderLoad(): Promise<number>
   stop(): void
@@ -21,6 +21,8 @@ export interface LatencyProxy {
 const HOST = '127.0.0.1'
 /** The hops through a proxy cost less than this. A larger excess is a busy machine's, and will not last. */
 const LARGEST_CORRECTION_MS = 0.5
+/** What two naps overshoot by on an idle machine, at most. */
+const USUAL_LATENESS_MS = 0.15
 
 /** The median of about 100 ms of `PING`s, and of three at least. */
 async function timePing(port: number): Promise<number> {
@@ -69,7 +71,7 @@ export async function startLatencyProxy(redisPort: number, roundTripMs: number):
   holdMs = Math.max(0, holdMs - Math.min(excess, LARGEST_CORRECTION_MS) / 2)
   await takeLateness()
   const measured = await timePing(port)
-  const idleLateness = await takeLateness()
+  const idleLateness = Math.min(await takeLateness(), USUAL_LATENESS_MS)
 
   return {
     url: `redis://${HOST}:${port}`,

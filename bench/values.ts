@@ -23,7 +23,7 @@ const base = {
 }
 const V1 = z.object({ ...base, role: z.string() })
 const V2 = z.object({ ...base, roles: z.array(z.string()) })
-const V3 = V2.extend({ paymentTier: z.enum(['free', 'pro']) })
+export const V3 = V2.extend({ paymentTier: z.enum(['free', 'pro']) })
 
 export type Profile = z.infer<typeof V3>
 

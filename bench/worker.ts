@@ -3,8 +3,9 @@ import assert from 'node:assert/strict'
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Setup } from './cases.js'
-import { closedLoop, openLoop } from './drive.js'
+import { closedLoop, type Timing } from './drive.js'
 import type { Entrant } from './entrant.js'
 import { makeProfiles, type Profile } from './values.js'
 
@@ -14,14 +15,22 @@ export interface Assignment extends Setup {
   readonly prefix: string
 }
 
-const {
-  entrant,
-  url,
-  prefix,
-  size,
-  keys: keyCount,
-  traffic,
-}: Assignment = JSON.parse(process.argv[2] as string)
+/** `run` is answered with a `Timing`, `usage` with a `Usage`, and `check` with `true`. */
+export type Order =
+  { readonly to: 'run'; readonly inFlight: number; readonly ms: number } | { readonly to: 'usage' | 'check' }
+
+/** Totals since the process started. */
+export interface Usage {
+  readonly cpuMicroseconds: number
+  readonly loads: number
+}
+
+const FILL_BATCH = 200
+/** How many of a round's misses are read again, to see that they were stored. */
+const RECHECKED = 200
+
+const assignment: Assignment = JSON.parse(process.argv[2] as string)
+const { entrant, url, prefix, size, traffic, mix } = assignment
 
 async function find(name: string): Promise<Entrant> {
   if (name.startsWith('stillwarm')) return (await import('./ours.js')).ours[name] as Entrant
@@ -31,31 +40,65 @@ async function find(name: string): Promise<Entrant> {
 
 const profiles = makeProfiles(size, size === '400 B' ? 2000 : 50)
 const profileOf = (key: string): Profile => profiles[Number(key) % profiles.length] as Profile
-const keys = Array.from({ length: keyCount }, (_, at) => String(at))
+const keys = Array.from({ length: assignment.keys }, (_, at) => String(at))
 let loads = 0
+let loadMs = 0
 const load = async (key: string): Promise<Profile> => {
   loads++
-  return profileOf(key)
+  return loadMs > 0 ? sleep(loadMs, profileOf(key)) : profileOf(key)
 }
-const read = await (await find(entrant))({ url, prefix, keys, load })
+const { read, write, settle } = await (await find(entrant))({ url, prefix, keys, load })
 
-for (let at = 0; at < keys.length; at += 200)
-  await Promise.all(keys.slice(at, at + 200).map((key) => read(key)))
+for (let at = 0; at < keys.length; at += FILL_BATCH)
+  await Promise.all(keys.slice(at, at + FILL_BATCH).map((key) => read(key)))
+await settle?.()
 assert.equal(((await read('7')) as Profile).email, profileOf('7').email)
+loadMs = mix?.loadMs ?? 0
 
 // Reads in flight never share a key, so nobody gains by merging them.
 let served = 0
 const nextKey =
-  traffic === 'misses' ? () => String(keyCount + served++) : () => keys[served++ % keyCount] as string
+  traffic === 'misses' ? () => String(keys.length + served++) : () => keys[served++ % keys.length] as string
 
-const server = createServer(async (_, response) => response.end(((await read(nextKey())) as Profile).id))
+async function run(inFlight: number, ms: number): Promise<Timing> {
+  const began = performance.now()
+  const timing = await closedLoop(read, nextKey, inFlight, ms)
+  await settle?.()
+  return { ...timing, elapsed: performance.now() - began }
+}
+
+async function usage(): Promise<Usage> {
+  await settle?.()
+  const { user, system } = process.cpuUsage()
+  return { cpuMicroseconds: user + system, loads }
+}
+
+let checked = { loads, served }
+
+/** Fails unless the last round's hits were hits, or its misses were each loaded once and stored. */
+async function check(): Promise<true> {
+  const misses = traffic === 'misses' ? served - checked.served : 0
+  for (let at = 0; at < misses; at += Math.ceil(misses / RECHECKED))
+    await read(String(keys.length + served - 1 - at))
+  if (!mix) assert.equal(loads - checked.loads, misses, `${entrant}'s loads`)
+  checked = { loads, served }
+  return true
+}
+
+async function put(key: string): Promise<Profile> {
+  assert(write, `${entrant} cannot write`)
+  await write(key, profileOf(key))
+  return profileOf(key)
+}
+
+const server = createServer({ keepAliveTimeout: 0 }, async (request, response) => {
+  const key = (request.url as string).slice(1)
+  response.end(JSON.stringify(await (request.method === 'PUT' ? put(key) : read(key))))
+})
 await once(server.listen(0, '127.0.0.1'), 'listening')
 
 process.on('disconnect', () => process.exit())
-process.on('message', async ({ inFlight, ms }: { inFlight: number; ms: number }) => {
-  const [loadsBefore, servedBefore] = [loads, served]
-  const round = await (traffic === 'steady' ? openLoop : closedLoop)(read, nextKey, inFlight, ms)
-  assert.equal(loads - loadsBefore, traffic === 'misses' ? served - servedBefore : 0, `${entrant}'s loads`)
-  process.send?.(round)
+process.on('message', async (order: Order) => {
+  process.send?.(await (order.to === 'run' ? run(order.inFlight, order.ms) : { usage, check }[order.to]()))
 })
-process.send?.({ port: (server.address() as AddressInfo).port })
+process.send?.((server.address() as AddressInfo).port)

@@ -1,12 +1,15 @@
 // Bundles src/ into dist/, because Node takes longer to find and link two hundred modules than to run them.
 // Nothing is minified, and a comment names the source of each part.
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
-import { isBuiltin } from 'node:module'
+import { builtinModules } from 'node:module'
 import { posix, relative, resolve } from 'node:path'
 import { rolldown } from 'rolldown'
+import { esmExternalRequirePlugin } from 'rolldown/plugins'
 
 const { exports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 const installed = Object.keys({ ...dependencies, ...peerDependencies })
+// A `require` of one of these becomes an import, since `createRequire` fails once a user has bundled the result.
+const external = [...builtinModules, /^node:/, ...installed.map((name) => new RegExp(`^${name}(/|$)`))]
 const subpaths = Object.values(exports).filter((it) => it.import)
 const sourceOf = (built) => resolve(built.replace('dist/', 'src/').replace(/js$/, 'ts'))
 const nameOf = (built) => posix.relative('dist', built).replace(/\.c?js$/, '')
@@ -39,10 +42,9 @@ async function bundle(input, output) {
   const build = await rolldown({
     input,
     platform: 'node',
-    external: (id) => isBuiltin(id) || installed.some((name) => `${id}/`.startsWith(`${name}/`)),
     preserveEntrySignatures: 'strict',
     treeshake: { moduleSideEffects: false },
-    plugins: [keepPlaces],
+    plugins: [keepPlaces, esmExternalRequirePlugin({ external })],
   })
   const written = await build.write({
     dir: 'dist',
@@ -67,7 +69,15 @@ rmSync('dist', { recursive: true, force: true })
 const modules = [...subpaths.map((it) => it.import.default), bin.stillwarm]
 await bundle(Object.fromEntries(modules.map((built) => [nameOf(built), sourceOf(built)])), {
   chunkFileNames: 'chunks/[name].js',
+  paths: { ioredis: './ioredis.cjs' },
 })
+
+// Before Node imports a CommonJS module, it scans the source for the names that it exports. For ioredis that shows in
+// a cold start, so the chunks import this file instead. Bundlers follow it, as they would not follow `createRequire`.
+writeFileSync(
+  'dist/chunks/ioredis.cjs',
+  "const { Cluster, Redis } = require('ioredis')\nmodule.exports = { Cluster, Redis }\n",
+)
 
 // For loaders that cannot `require` an ES module, such as Jest's. Node itself never takes these.
 await bundle(Object.fromEntries(subpaths.map((it) => [nameOf(it.default), sourceOf(it.import.default)])), {

@@ -48,6 +48,7 @@ const WORKER = '.cache/bench/bench/worker.js'
 /** The JIT goes by calls and not by time, so a new process warms up until it has made this many. */
 const WARM_UP = { operations: 20_000, stepMs: 300, mostSteps: 10 }
 const CONNECTIONS = 256
+const STARTED_TOGETHER = 2
 
 export function median(values: readonly number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN
@@ -112,20 +113,26 @@ export async function* run(
   const named = races.flatMap(({ ratios }) => ratios.flatMap(({ of, to, over }) => [of, ...to, over ?? of]))
   const names = [...new Set(named)].filter((name) => plan.entrants?.test(name) ?? true)
   if (names.length === 0) return
+  const setupOf = (name: string): Setup => ({ ...common, ...variants?.[name] })
   const started = new Map<Topology, Servers>()
   const runners: Runner[] = []
+
+  async function enter(name: string): Promise<void> {
+    const setup = setupOf(name)
+    const servers = started.get(setup.redis) as Servers
+    const entrant = name.replace(/ \(.*/, '')
+    const child = launch(name, { ...setup, entrant, url: servers.url, prefix: `e${runners.length}` }, plan)
+    const runner: Runner = { name, child, servers, nextRequest: requestsFor(setup) }
+    runners.push(runner)
+    const port = await reply<number>(child)
+    if (setup.traffic === 'http') runner.http = await HttpLoad.open(port, CONNECTIONS)
+  }
+
   try {
-    for (const name of names) {
-      const setup: Setup = { ...common, ...variants?.[name] }
-      const servers = started.get(setup.redis) ?? (await startServers(setup.redis))
-      started.set(setup.redis, servers)
-      const entrant = name.replace(/ \(.*/, '')
-      const child = launch(name, { ...setup, entrant, url: servers.url, prefix: `e${runners.length}` }, plan)
-      const runner: Runner = { name, child, servers, nextRequest: requestsFor(setup) }
-      runners.push(runner)
-      const port = await reply<number>(child)
-      if (setup.traffic === 'http') runner.http = await HttpLoad.open(port, CONNECTIONS)
-    }
+    for (const topology of new Set(names.map((name) => setupOf(name).redis)))
+      started.set(topology, await startServers(topology))
+    for (let at = 0; at < names.length; at += STARTED_TOGETHER)
+      await Promise.all(names.slice(at, at + STARTED_TOGETHER).map(enter))
     for (const race of races) {
       for (const runner of runners) await warmUp(runner, race, race === races[0] ? WARM_UP.operations : 1)
       const results = new Map<string, Round[]>(names.map((name) => [name, []]))

@@ -8,7 +8,8 @@ type Column = readonly [head: string, cell: (rounds: readonly Round[]) => string
 
 export const LEGEND = `Figures are medians, with their range by round. CPU times and counts are for each operation. Commands include
 those that scripts run, and commands that are sent together share one of Redis's socket reads. A ratio of CPU is the
-other's over ours, so more is better; all CPU is Node's and Redis's together.`
+other's over ours, so more is better; all CPU is Node's and Redis's together. Among peers, each ratio is against the
+best by that measure.`
 
 /** In Markdown, and lined up for a terminal. The first `textColumns` are aligned to the left. */
 function table(head: string[], rows: string[][], textColumns = 1): string {
@@ -68,7 +69,8 @@ function ratioRows(ratio: Ratio, results: Results): string[][] {
     const { rival, value, low, high } = comparison
     const by = ratio.over && metric.endsWith('CPU') ? `${metric} added` : metric
     const target = metric === judged ? verdict(value, metric === 'p99' ? '≤' : '≥', ratio.target) : ''
-    return [[ratio.of, rival, by, withRange(value, low, high, 2), target]]
+    const against = ratio.to.every((name) => results.has(name)) ? rival : `${rival} (not every peer ran)`
+    return [[ratio.of, against, by, withRange(value, low, high, 2), target]]
   })
 }
 

@@ -15,8 +15,8 @@ export interface RoundTrips {
 interface Scenario {
   readonly name: string
   readonly options: object
-  /** `stored` is by another client. `seen` adds one earlier read by this one. */
-  readonly entry: 'absent' | 'stored' | 'seen'
+  /** Another client stores or invalidates. `seen` is stored, and has been read once by this one. */
+  readonly entry: 'absent' | 'stored' | 'seen' | 'invalidated'
   readonly target?: number
 }
 
@@ -31,6 +31,18 @@ const SCENARIOS: readonly Scenario[] = [
   { name: 'Miss', options: {}, entry: 'absent', target: 2 },
   { name: 'Miss, tags from the key', options: fromKey, entry: 'absent', target: 3 },
   { name: 'Miss, tags from the value', options: fromValue, entry: 'absent', target: 3 },
+  {
+    name: 'Miss after an invalidation, tags from the key',
+    options: fromKey,
+    entry: 'invalidated',
+    target: 3,
+  },
+  {
+    name: 'Miss after an invalidation, tags from the value',
+    options: fromValue,
+    entry: 'invalidated',
+    target: 3,
+  },
   { name: 'Hit, tags from the key, not seen before', options: fromKey, entry: 'stored', target: 1 },
   { name: 'Hit, tags from the value, seen by this process', options: fromValue, entry: 'seen', target: 1 },
   { name: 'Hit, tags from the value, not seen before', options: fromValue, entry: 'stored' },
@@ -53,6 +65,12 @@ async function time(
   if (entry !== 'absent') {
     const other = open(urls.near)
     await other.cache.getMany(keys)
+    await other.client.idle()
+    if (entry === 'invalidated')
+      await other.client.invalidateTags([
+        ...keys.flatMap(fromKey.keyTags),
+        ...profiles.flatMap(fromValue.tags),
+      ])
     await other.client.close()
   }
   const { client, cache } = open(urls.far)
@@ -64,7 +82,7 @@ async function time(
       const began = performance.now()
       const { source } = await cache.read(key)
       times.push(performance.now() - began)
-      assert.equal(source, entry === 'absent' ? 'origin' : 'store', name)
+      assert.equal(source, entry === 'absent' || entry === 'invalidated' ? 'origin' : 'store', name)
     }
     // The first read may also have had to send Redis a script.
     return times.slice(1)

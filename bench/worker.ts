@@ -28,6 +28,8 @@ export interface Usage {
 const FILL_BATCH = 200
 /** How many of a round's misses are read again, to see that they were stored. */
 const RECHECKED = 200
+/** Time for the write of a cache that does not wait for its own to be sent. */
+const UNAWAITED_WRITE_MS = 20
 
 const assignment: Assignment = JSON.parse(process.argv[2] as string)
 const { entrant, url, prefix, size, traffic, mix } = assignment
@@ -53,7 +55,12 @@ for (let at = 0; at < keys.length; at += FILL_BATCH)
   await Promise.all(keys.slice(at, at + FILL_BATCH).map((key) => read(key)))
 await settle?.()
 assert.equal(((await read('7')) as Profile).email, profileOf('7').email)
-loadMs = mix?.loadMs ?? 0
+if (mix) {
+  await write?.('7', profileOf('8'))
+  await sleep(UNAWAITED_WRITE_MS)
+  assert.equal(((await read('7')) as Profile).email, profileOf('8').email, `${entrant}'s write`)
+  loadMs = mix.loadMs
+}
 
 // Reads in flight never share a key, so nobody gains by merging them.
 let served = 0
@@ -86,8 +93,7 @@ async function check(): Promise<true> {
 }
 
 async function put(key: string): Promise<Profile> {
-  assert(write, `${entrant} cannot write`)
-  await write(key, profileOf(key))
+  await write?.(key, profileOf(key))
   return profileOf(key)
 }
 

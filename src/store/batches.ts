@@ -8,7 +8,7 @@ export type Seen = Buffer | null | undefined
 
 // A turn's keys go in a few commands, so that Redis works on one while this process decodes another.
 const COMMANDS_PER_TURN = 4
-const FEWEST_KEYS = 16
+const FEWEST_KEYS = Number(process.env.FEW ?? 16)
 const MOST_KEYS = 128
 /**
  * A command holds no more than this, unless a single value is larger. With a script's text, that stays under the
@@ -53,32 +53,56 @@ export function failWrite({ reply, reject }: QueuedWrite, error: StoreError): vo
   else reply.resolve(undefined)
 }
 
-/** Divides queued reads or writes into batches of one partition each, capped by keys and by bytes, in order. */
-export function splitIntoBatches<T extends { readonly key: string }>(
+/**
+ * Marks a `read` that takes keys of any partitions, so that it is given a batch for each shard. The mark is on the
+ * function because a store that wraps this one, with a `read` of its own, is still owed one partition at a time.
+ */
+export function spanningPartitions(read: Store['read']): Store['read'] {
+  return Object.assign(read, { spansPartitions: true })
+}
+
+/** Keys may share a batch if this gives the same for them. With none, any may. */
+type GroupOf = ((key: string) => unknown) | undefined
+
+export function readBatches<T extends QueuedRead>(
   store: Store,
+  reads: readonly T[],
+  sizeOf?: (one: T) => number,
+): (readonly T[])[] {
+  if (!('spansPartitions' in store.read)) return split(reads, store.partition?.bind(store), sizeOf)
+  // Until the shards are known, a batch of one partition is the only kind that cannot wait on two of them.
+  return split(reads, (key) => store.shard?.(key) ?? store.partition?.(key), sizeOf)
+}
+
+export function writeBatches<T extends QueuedWrite>(store: Store, writes: readonly T[]): (readonly T[])[] {
+  return split(writes, store.partition?.bind(store), sizeOfWrite)
+}
+
+/** Divides queued reads or writes into batches of one group each, capped by keys and by bytes, in order. */
+function split<T extends { readonly key: string }>(
   queued: readonly T[],
+  groupOf: GroupOf,
   sizeOf?: (one: T) => number,
 ): (readonly T[])[] {
   if (queued.length <= 1) return queued.length === 0 ? [] : [queued]
   const maxKeys = Math.min(MOST_KEYS, Math.max(FEWEST_KEYS, Math.ceil(queued.length / COMMANDS_PER_TURN)))
   const batches: T[][] = []
-  const { partition } = store
-  if (!partition && !sizeOf && queued.every(({ key }) => key.length <= SHORT_KEY)) {
+  if (!groupOf && !sizeOf && queued.every(({ key }) => key.length <= SHORT_KEY)) {
     for (let at = 0; at < queued.length; at += maxKeys) batches.push(queued.slice(at, at + maxKeys))
     return batches
   }
-  const filling = new Map<number, { readonly batch: T[]; bytes: number }>()
+  const filling = new Map<unknown, { readonly batch: T[]; bytes: number }>()
   for (const one of queued) {
-    const part = partition ? partition.call(store, one.key) : 0
+    const group = groupOf?.(one.key)
     const bytes = (sizeOf ? sizeOf(one) : 0) + BYTES_PER_CHARACTER * one.key.length + BYTES_BESIDE_KEY
-    const open = filling.get(part)
+    const open = filling.get(group)
     if (open && open.batch.length < maxKeys && open.bytes + bytes <= MAX_COMMAND_BYTES) {
       open.batch.push(one)
       open.bytes += bytes
     } else {
       const batch = [one]
       batches.push(batch)
-      filling.set(part, { batch, bytes })
+      filling.set(group, { batch, bytes })
     }
   }
   return batches

@@ -6,7 +6,8 @@ import {
   type QueuedWrite,
   readCommand,
   sizeOfWrite,
-  splitIntoBatches,
+  readBatches,
+  writeBatches,
   writeCommand,
 } from './batches.js'
 import type { Command, LinkOptions } from './server-link.js'
@@ -102,12 +103,11 @@ export class LargeLane {
       if ('write' in next) writes.push(next)
       else reads.push(next)
     }
-    const sizeOf = ({ bytes }: Transfer): number => bytes
     return [
-      ...splitIntoBatches(store, writes, sizeOf).map((batch) =>
+      ...writeBatches(store, writes).map((batch) =>
         this.#tracked(batch, writeCommand(store, batch, options)),
       ),
-      ...splitIntoBatches(store, reads, sizeOf).map((batch) =>
+      ...readBatches(store, reads, ({ bytes }) => bytes).map((batch) =>
         this.#tracked(batch, readCommand(store, batch, sizes)),
       ),
     ]

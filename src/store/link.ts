@@ -6,8 +6,8 @@ import {
   type Receipt,
   readCommand,
   type Seen,
-  sizeOfWrite,
-  splitIntoBatches,
+  readBatches,
+  writeBatches,
   writeCommand,
 } from './batches.js'
 import { BulkReplies, BulkReply } from './bulk-replies.js'
@@ -214,10 +214,10 @@ export class StoreLink {
       reads = this.#largeLane.divertReads(reads)
     }
     const commands: Command[] = []
-    for (const batch of splitIntoBatches(store, writes, sizeOfWrite)) {
+    for (const batch of writeBatches(store, writes)) {
       commands.push(writeCommand(store, batch, this.options))
     }
-    for (const batch of splitIntoBatches(store, reads)) commands.push(readCommand(store, batch, this.#sizes))
+    for (const batch of readBatches(store, reads)) commands.push(readCommand(store, batch, this.#sizes))
     if (commands.length > 0) this.#send(commands)
 
     // The lane goes last, so that a large write never overtakes an earlier small write of its key. It goes on

@@ -28,7 +28,8 @@ type Client = IoredisClient & {
     readonly scaleReads?: unknown
     readonly enableReadyCheck?: boolean
   }
-  readonly stream?: Emitter
+  readonly stream?: Emitter & { cork(): void; uncork(): void }
+  readonly connectionPool?: { getInstanceByKey?(address: string): Client | undefined }
   readonly slots?: readonly (readonly string[] | undefined)[]
   nodes(role: 'master' | 'all'): Client[]
   duplicate(options: object): Client
@@ -141,6 +142,26 @@ export function ioredisDriver(given: IoredisClient): Driver {
     return client.nodes('master')
   }
 
+  const ownerOf = (slot: number): string | undefined => client.slots?.[slot]?.[0]
+
+  function readAtOwner(slot: number, groups: readonly string[][]): Promise<(Buffer | null)[]>[] | undefined {
+    const address = client.status === 'ready' && ownerOf(slot)
+    const node = address ? client.connectionPool?.getInstanceByKey?.(address) : undefined
+    if (node?.status !== 'ready' || !node.stream) return undefined
+    // A node's client has the cluster's prefix only if that was given in `redisOptions`.
+    const { keyPrefix } = client.options
+    const lacksPrefix = keyPrefix && !node.options.keyPrefix
+    if (lacksPrefix ? typeof keyPrefix !== 'string' : (keyPrefix || '') !== (node.options.keyPrefix || ''))
+      return undefined
+    const { stream } = node
+    stream.cork()
+    try {
+      return groups.map((keys) => node.mgetBuffer(lacksPrefix ? keys.map((key) => keyPrefix + key) : keys))
+    } finally {
+      stream.uncork()
+    }
+  }
+
   return {
     // With `scaleReads`, ioredis would send MGET to a replica, which may not have seen a delete yet. It always
     // sends a script to the primary.
@@ -150,7 +171,8 @@ export function ioredisDriver(given: IoredisClient): Driver {
         : (keys) => client.mgetBuffer(keys as string[]),
     evaluate,
     skipsHandshake: () => !client.isCluster && client.options.enableReadyCheck === false,
-    ownerOf: (slot) => client.slots?.[slot]?.[0],
+    ownerOf,
+    readAtOwner,
     primaries: async () => (await nodes()).map(primaryOf),
     openSubscriber: async (onLoss) =>
       subscriberConnectionOf(randomNode(await nodes()).duplicate(NO_RECONNECT), onLoss),

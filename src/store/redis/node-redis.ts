@@ -37,9 +37,14 @@ interface Pool extends Emitter {
   execute<T>(work: (client: Single) => T): Promise<T>
 }
 
+interface ClusterNode {
+  readonly address: string
+  readonly client?: Single
+}
+
 interface Cluster extends Emitter {
-  readonly masters: readonly { readonly address: string; readonly client?: Single }[]
-  readonly slots: readonly ({ readonly master: { readonly address: string } } | undefined)[]
+  readonly masters: readonly ClusterNode[]
+  readonly slots: readonly ({ readonly master: ClusterNode } | undefined)[]
   sendCommand(key: string, isReadonly: false, args: Argument[], options: object): Promise<unknown>
   nodeClient(node: object): Promise<Single>
 }
@@ -57,7 +62,8 @@ interface Topology {
   openSubscriber: Driver['openSubscriber']
   watch: Source['watch']
   primaries?: Driver['primaries']
-  ownerOf?: Driver['ownerOf']
+  /** The primary of a hash slot, as far as a cluster's client knows it. */
+  primaryOf?(slot: number): ClusterNode | undefined
   skipsHandshake?: Driver['skipsHandshake']
   epoch?: Source['epoch']
 }
@@ -72,7 +78,7 @@ export function isNodeRedis(client: object): client is NodeRedisClient {
 export function nodeRedisSource(client: NodeRedisClient): Source {
   // `sendCommand` applies no prefix, and this is the one place where every kind of client shows it.
   const prefix = String((client as { _keyPrefix?: Argument })._keyPrefix ?? '')
-  const { send, openSubscriber, watch, primaries, ownerOf, skipsHandshake, epoch } = topologyOf(
+  const { send, openSubscriber, watch, primaries, primaryOf, skipsHandshake, epoch } = topologyOf(
     client as object as Single | Pool | Cluster | Sentinel,
   )
 
@@ -92,7 +98,13 @@ export function nodeRedisSource(client: NodeRedisClient): Source {
     evaluate: (command, script, keys, args) => sendWithKeys([command, script, `${keys.length}`], keys, args),
     primaries: primaries ?? (async () => [only]),
     openSubscriber,
-    ownerOf,
+    ownerOf: (slot) => primaryOf?.(slot)?.address,
+    readAtOwner(slot, groups) {
+      const node = primaryOf?.(slot)?.client
+      if (!node?.isReady) return undefined
+      const mget = (keys: string[]): unknown => node.sendCommand(['MGET', ...keys.map((key) => prefix + key)], BINARY)
+      return groups.map(mget) as Promise<(Buffer | null)[]>[]
+    },
     skipsHandshake,
   }
   return {
@@ -135,7 +147,7 @@ function clusterTopology(cluster: Cluster): Topology {
       listen(original(cluster), 'node-reconnecting', () => {
         for (const { address, client } of cluster.masters) if (client?.isReady === false) onChange(address)
       }),
-    ownerOf: (slot) => cluster.slots[slot]?.master.address,
+    primaryOf: (slot) => cluster.slots[slot]?.master,
     primaries: async () =>
       cluster.masters.map((node) => ({
         address: node.address,

@@ -1,6 +1,7 @@
 import { type Cancel, systemClock, waitAtMost } from '../../base/clock.js'
 import { OptionError, StoreError } from '../../base/errors.js'
 import { toCount } from '../../base/options.js'
+import { spanningPartitions } from '../batches.js'
 import type { ScanPage, Store, Write, WriteResult } from '../store.js'
 import type { Cluster } from './cluster-layout.js'
 import { ADD_TO_SET, CLAIM, claimArguments, ROSTER, TALLY } from './control-scripts.js'
@@ -9,6 +10,7 @@ import { FailoverWatch } from './failover-watch.js'
 import { hashSlotOf, keyInSlot } from './hash-slot.js'
 import { KeyByKey } from './key-by-key.js'
 import { Listeners } from './listeners.js'
+import { nodeReader } from './node-reads.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
 import { keepSubscribed } from './subscription.js'
@@ -148,7 +150,7 @@ export function storeOn(source: Source): Store {
     isRemote: true,
     partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
     shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,
-    read: cluster ? acrossMoves(read, readSingly) : keyByKey.read,
+    read: cluster ? spanningPartitions(nodeReader({ prefix, use: (work) => waking.use(work), readSlot: acrossMoves(read, readSingly) })) : keyByKey.read,
     write: cluster ? acrossMoves(write, writeSingly) : keyByKey.write,
 
     async scan(start, cursor, count) {

@@ -3,7 +3,7 @@ import { type Deferred, deferred } from '../base/deferred.js'
 import { because, StoreError } from '../base/errors.js'
 import { CircuitBreaker } from './circuit-breaker.js'
 import type { ColocatedKeys } from './colocated-keys.js'
-import { deadline } from './deadline.js'
+import { Deadlines, type Wait } from './deadline.js'
 import type { Store } from './store.js'
 
 /** One call of a store's method. */
@@ -31,7 +31,8 @@ export interface LinkOptions {
 }
 
 /** Commands that were sent together, and share a deadline. */
-interface Pipeline {
+interface Pipeline extends Wait {
+  lastAnswer: number
   isOver: boolean
   /** Made only if someone waits for the pipeline to end. */
   done: Deferred<void> | undefined
@@ -40,7 +41,7 @@ interface Pipeline {
 /** Sends commands to one server, under a deadline. While its circuit is open, it fails them at once. */
 export class ServerLink {
   readonly #breaker: CircuitBreaker
-  readonly #pipelines = new Set<Pipeline>()
+  readonly #pipelines: Deadlines<Pipeline>
   /** A key that this server left unanswered. In a cluster, a probe finds the server by this key. */
   #unansweredKey: string | undefined
 
@@ -55,6 +56,7 @@ export class ServerLink {
       // The unanswered key itself is the last resort, since its value may be too large ever to come in time.
       return store.read([(store.partition && colocated.beside(key, options.probeKey, `${count}`)) ?? key])
     }
+    this.#pipelines = new Deadlines(options.clock, options.timeout)
     this.#breaker = new CircuitBreaker(options.clock, options.timeout, probe, options.onCircuit)
   }
 
@@ -68,13 +70,14 @@ export class ServerLink {
 
   /** Resolves once everything sent so far has been answered, or given up on. */
   settled(): Promise<unknown> {
-    const pipelines = [...this.#pipelines]
+    const pipelines = this.#pipelines.all
     for (const pipeline of pipelines) pipeline.done ??= deferred()
     return Promise.all(pipelines.map((pipeline) => pipeline.done?.promise))
   }
 
   close(): void {
     this.#breaker.stop()
+    this.#pipelines.endGrace()
   }
 
   /** Sends commands under one deadline. */
@@ -84,13 +87,10 @@ export class ServerLink {
       failAll(commands, new StoreError('The store is not answering.'))
       return
     }
-    const pipeline: Pipeline = { isOver: false, done: undefined }
     const answersBefore = this.#breaker.timelyAnswers
     let unanswered = commands.length
-    let lastAnswer = Number.NEGATIVE_INFINITY
 
     const finish = (): void => {
-      cancel()
       pipeline.isOver = true
       this.#pipelines.delete(pipeline)
       pipeline.done?.resolve()
@@ -111,7 +111,7 @@ export class ServerLink {
       if (pipeline.isOver) this.#breaker.answeredLate()
       else this.#breaker.answeredInTime()
       if (--unanswered === 0) finish()
-      else lastAnswer = clock.now()
+      else pipeline.lastAnswer = clock.now()
     }
     const failed = (command: Command, cause: unknown): void => {
       const error =
@@ -120,6 +120,7 @@ export class ServerLink {
       if (!pipeline.isOver) onError(error)
       if (--unanswered === 0) finish()
     }
+    const pipeline: Pipeline = { isOver: false, done: undefined, lastAnswer: Number.NEGATIVE_INFINITY, expire }
 
     for (const command of commands) {
       try {
@@ -128,8 +129,7 @@ export class ServerLink {
         queueMicrotask(() => failed(command, cause))
       }
     }
-    // The timer is set after the commands have gone, so that the server works on them meanwhile.
-    const cancel = deadline(clock, timeout, () => lastAnswer, expire)
+    // The deadline is set after the commands have gone, so that the server works on them meanwhile.
     this.#pipelines.add(pipeline)
   }
 }

@@ -8,7 +8,7 @@ export type Seen = Buffer | null | undefined
 
 // A turn's keys go in a few commands, so that Redis works on one while this process decodes another.
 const COMMANDS_PER_TURN = 4
-const FEWEST_KEYS = Number(process.env.FEW ?? 16)
+const FEWEST_KEYS = 16
 const MOST_KEYS = 128
 /**
  * A command holds no more than this, unless a single value is larger. With a script's text, that stays under the

@@ -4,9 +4,9 @@ import {
   failWrite,
   type QueuedRead,
   type QueuedWrite,
+  readBatches,
   readCommand,
   sizeOfWrite,
-  readBatches,
   writeBatches,
   writeCommand,
 } from './batches.js'

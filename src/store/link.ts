@@ -4,9 +4,9 @@ import {
   type QueuedRead,
   type QueuedWrite,
   type Receipt,
+  readBatches,
   readCommand,
   type Seen,
-  readBatches,
   writeBatches,
   writeCommand,
 } from './batches.js'

@@ -120,7 +120,12 @@ export class ServerLink {
       if (!pipeline.isOver) onError(error)
       if (--unanswered === 0) finish()
     }
-    const pipeline: Pipeline = { isOver: false, done: undefined, lastAnswer: Number.NEGATIVE_INFINITY, expire }
+    const pipeline: Pipeline = {
+      isOver: false,
+      done: undefined,
+      lastAnswer: Number.NEGATIVE_INFINITY,
+      expire,
+    }
 
     for (const command of commands) {
       try {

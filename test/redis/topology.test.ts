@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { Redis } from 'ioredis'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
+import { readBatches } from '../../src/store/batches.js'
 import { hashSlotOf, routingKey } from '../../src/store/redis/hash-slot.js'
 import { redisStore } from '../../src/store/redis/index.js'
 import type { Store } from '../../src/store/store.js'
@@ -79,6 +80,40 @@ describe('a cluster', () => {
     },
   )
 
+  test.each(Object.entries(clusterClients))(
+    'a read of many slots through %s takes one command for each, and follows every redirection',
+    async (client, connect) => {
+      const store = open(await connect(cluster, 'app:'))
+      const all = Array.from({ length: 90 }, (_, index) => `${client} ${index}`)
+      await Promise.all(all.map((key) => store.write([put(key, key)])))
+      const keys = all.filter((key) => store.shard?.(key) === store.shard?.(all[0] as string))
+      const expectRead = async (wanted: string[]) =>
+        expect((await store.read(wanted)).map(String)).toEqual(wanted)
+
+      await Promise.all(cluster.nodes.map((node) => node.command('config', 'resetstat')))
+      await expectRead(keys)
+      const stats = await Promise.all(cluster.nodes.map((node) => node.command('info', 'commandstats')))
+      expect(stats.join().match(/mget:calls=\d+/g)).toEqual([`mget:calls=${keys.length}`])
+
+      // First the old primary answers ASK for this key, and then MOVED.
+      await cluster.moveSlot(store.partition?.(keys[1] as string) as number, () => expectRead(keys))
+      await expectRead(keys)
+      await until(
+        'the client knows',
+        () => store.shard?.(keys[1] as string) !== store.shard?.(keys[0] as string),
+      )
+      await expectRead(all)
+    },
+  )
+
+  test('a link reads a batch for each primary, but gives a wrapper of the store one slot at a time', async () => {
+    const store = open({ createStore: () => redisStore(cluster.url), close() {} })
+    await store.read(['connect'])
+    const reads = Array.from({ length: 12 }, (_, index) => ({ key: `k${index}`, reply: { resolve() {} } }))
+    expect(readBatches(store, reads)).toHaveLength(3)
+    expect(readBatches({ ...store, read: (keys) => store.read(keys) }, reads)).toHaveLength(12)
+  })
+
   test('a scan goes on in another store, and finds keys that moved behind it', async () => {
     const connected = await (clusterClients.URL as (typeof clusterClients)[string])(cluster, '')
     const stores = [open(connected), open(connected)] as const
@@ -151,7 +186,7 @@ describe('a cluster', () => {
     })
     for (const connect of Object.values(clusterClients)) {
       const store = open(await connect(cluster, ''))
-      for (let index = 0; index < 50; index++) await store.read([`${index}`])
+      for (let index = 0; index < 50; index++) await store.read([`${index}`, `{${index}}`, `${index}.`])
     }
     expect(await replica.command('info', 'commandstats')).not.toContain('mget')
   })

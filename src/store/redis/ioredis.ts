@@ -9,6 +9,7 @@ import {
   type Source,
   type SubscriberConnection,
 } from './driver.js'
+import { type IoredisCluster, withNodes } from './ioredis-nodes.js'
 
 /** A `Redis` or a `Cluster` of ioredis 5 or 6, or of iovalkey. */
 export interface IoredisClient {
@@ -28,9 +29,7 @@ type Client = IoredisClient & {
     readonly scaleReads?: unknown
     readonly enableReadyCheck?: boolean
   }
-  readonly stream?: Emitter & { cork(): void; uncork(): void }
-  readonly connectionPool?: { getInstanceByKey?(address: string): Client | undefined }
-  readonly slots?: readonly (readonly string[] | undefined)[]
+  readonly stream?: Emitter
   nodes(role: 'master' | 'all'): Client[]
   duplicate(options: object): Client
   on(event: string, listener: (channel: string, message: string) => void): Client
@@ -142,27 +141,7 @@ export function ioredisDriver(given: IoredisClient): Driver {
     return client.nodes('master')
   }
 
-  const ownerOf = (slot: number): string | undefined => client.slots?.[slot]?.[0]
-
-  function readAtOwner(slot: number, groups: readonly string[][]): Promise<(Buffer | null)[]>[] | undefined {
-    const address = client.status === 'ready' && ownerOf(slot)
-    const node = address ? client.connectionPool?.getInstanceByKey?.(address) : undefined
-    if (node?.status !== 'ready' || !node.stream) return undefined
-    // A node's client has the cluster's prefix only if that was given in `redisOptions`.
-    const { keyPrefix } = client.options
-    const lacksPrefix = keyPrefix && !node.options.keyPrefix
-    if (lacksPrefix ? typeof keyPrefix !== 'string' : (keyPrefix || '') !== (node.options.keyPrefix || ''))
-      return undefined
-    const { stream } = node
-    stream.cork()
-    try {
-      return groups.map((keys) => node.mgetBuffer(lacksPrefix ? keys.map((key) => keyPrefix + key) : keys))
-    } finally {
-      stream.uncork()
-    }
-  }
-
-  return {
+  const driver: Driver = {
     // With `scaleReads`, ioredis would send MGET to a replica, which may not have seen a delete yet. It always
     // sends a script to the primary.
     read:
@@ -171,12 +150,11 @@ export function ioredisDriver(given: IoredisClient): Driver {
         : (keys) => client.mgetBuffer(keys as string[]),
     evaluate,
     skipsHandshake: () => !client.isCluster && client.options.enableReadyCheck === false,
-    ownerOf,
-    readAtOwner,
     primaries: async () => (await nodes()).map(primaryOf),
     openSubscriber: async (onLoss) =>
       subscriberConnectionOf(randomNode(await nodes()).duplicate(NO_RECONNECT), onLoss),
   }
+  return client.isCluster ? withNodes(driver, given as object as IoredisCluster) : driver
 }
 
 function primaryOf(node: Client): Primary {

@@ -25,7 +25,7 @@ export function nodeReader({ prefix, use, readSlot }: NodeReadParts): NodeReadPa
     const groups = runsOfOneSlot(keys, prefix)
     if (groups.length <= 1) return readSlot(keys)
     const direct = await use((driver) => {
-      const replies = driver.readAtOwner?.(hashSlotOf(prefix + keys[0]), groups)
+      const replies = driver.readAtOwner?.(keys[0] as string, groups)
       return replies ? Promise.all(replies) : Promise.resolve(undefined)
     }).catch(() => undefined)
     const values: Values = []

@@ -150,7 +150,11 @@ export function storeOn(source: Source): Store {
     isRemote: true,
     partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
     shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,
-    read: cluster ? spanningPartitions(nodeReader({ prefix, use: (work) => waking.use(work), readSlot: acrossMoves(read, readSingly) })) : keyByKey.read,
+    read: cluster
+      ? spanningPartitions(
+          nodeReader({ prefix, use: (work) => waking.use(work), readSlot: acrossMoves(read, readSingly) }),
+        )
+      : keyByKey.read,
     write: cluster ? acrossMoves(write, writeSingly) : keyByKey.write,
 
     async scan(start, cursor, count) {

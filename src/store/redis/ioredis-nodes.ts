@@ -1,0 +1,76 @@
+import type { Driver } from './driver.js'
+import { hashSlotOf } from './hash-slot.js'
+
+interface Socket {
+  cork(): void
+  uncork(): void
+}
+
+interface Node {
+  readonly status: string
+  readonly options: { readonly keyPrefix?: string | Buffer }
+  readonly stream: Socket
+  mgetBuffer(keys: string[]): Promise<(Buffer | null)[]>
+}
+
+/** What is used of a `Cluster` of ioredis or iovalkey. */
+export interface IoredisCluster extends Pick<Node, 'status' | 'options'> {
+  readonly slots: readonly (readonly string[] | undefined)[]
+  /** It is private, so a release that lacks it must lose only speed. */
+  readonly connectionPool?: { getInstanceByKey?(address: string): Node | undefined }
+}
+
+/**
+ * A cluster's driver, with what it takes to use each primary's connection well. On a cluster nearly every key is a
+ * command of its own, and ioredis would make a system call for each.
+ */
+export function withNodes(driver: Driver, cluster: IoredisCluster): Driver {
+  const prefix = String(cluster.options.keyPrefix ?? '')
+  const held = new Set<Socket>()
+  const ownerOf = (slot: number): string | undefined => cluster.slots[slot]?.[0]
+
+  function readyOwnerOf(key: string): Node | undefined {
+    const address = cluster.status === 'ready' && ownerOf(hashSlotOf(prefix + key))
+    const node = address ? cluster.connectionPool?.getInstanceByKey?.(address) : undefined
+    return node?.status === 'ready' ? node : undefined
+  }
+
+  /** Holds back what is written to a key's primary while the running code sends more, so that it all goes in one write. */
+  function hold(key: string | undefined): void {
+    const socket = key === undefined ? undefined : readyOwnerOf(key)?.stream
+    if (!socket || held.has(socket)) return
+    socket.cork()
+    if (held.add(socket).size === 1) queueMicrotask(release)
+  }
+
+  function release(): void {
+    for (const socket of held) socket.uncork()
+    held.clear()
+  }
+
+  return {
+    ...driver,
+    ownerOf,
+    read(keys) {
+      hold(keys[0])
+      return driver.read(keys)
+    },
+    evaluate(command, script, keys, args) {
+      hold(keys[0])
+      return driver.evaluate(command, script, keys, args)
+    },
+    readAtOwner(key, groups) {
+      const node = readyOwnerOf(key)
+      // A node's client adds a prefix only if one was given in `redisOptions`.
+      const added = String(node?.options.keyPrefix ?? '')
+      if (!node || (added !== '' && added !== prefix)) return undefined
+      const { stream } = node
+      stream.cork()
+      try {
+        return groups.map((keys) => node.mgetBuffer(added === prefix ? keys : keys.map((it) => prefix + it)))
+      } finally {
+        stream.uncork()
+      }
+    },
+  }
+}

@@ -5,10 +5,9 @@ import { StoreError } from '../../base/errors.js'
 import { nodeTls } from './cluster-tls.js'
 import { type Driver, isLost, isUnsent } from './driver.js'
 import { absorbLateErrors, ioredisDriver, NO_RECONNECT } from './ioredis.js'
+import { endWhenSilent } from './silence.js'
 import type { RedisUrl } from './url.js'
 
-/** A connection that owes a reply and says nothing for this long is given up. TCP alone takes minutes. */
-const SILENCE_MS = 10_000
 const CONNECT_MS = 5000
 const SLOTS_REFRESH_MS = 5000
 
@@ -33,7 +32,6 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
     // twemproxy closes the connection at CLIENT SETINFO.
     disableClientInfo: true,
     connectTimeout: CONNECT_MS,
-    socketTimeout: SILENCE_MS,
   } as const
 
   if (url.kind === 'cluster') {
@@ -56,7 +54,7 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
     // A node is announced before it is dialled.
     return cluster.on('+node', (node: Redis) => {
       const { options } = node
-      absorbLateErrors(node)
+      endWhenSilent(absorbLateErrors(node))
       // ioredis asks for the hash slots on a copy of a node's client.
       const duplicate = node.duplicate.bind(node)
       node.duplicate = ((override) => absorbLateErrors(duplicate(override))) as Redis['duplicate']
@@ -90,9 +88,9 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
 
 /** `isPlain` leaves out INFO, at which a proxy may close the connection. */
 export async function dial(client: Redis | Cluster, isPlain: boolean): Promise<Driver> {
-  if (client instanceof Redis) absorbLateErrors(client)
+  if (client instanceof Redis) endWhenSilent(absorbLateErrors(client))
   await client.connect()
-  if (client instanceof Cluster) return corked(ioredisDriver(client), client)
+  if (client instanceof Cluster) return ioredisDriver(client)
   const about = await (isPlain ? client.ping() : client.info('cluster')).catch((error) => {
     if (isLost(error) || isUnsent(error)) throw error
     return ''
@@ -108,29 +106,4 @@ export async function dial(client: Redis | Cluster, isPlain: boolean): Promise<D
 
 function isReadOnly(error: Error): boolean {
   return error.message.includes('READONLY')
-}
-
-/** On a cluster nearly every key is a command of its own. This sends a tick's commands in one write for each node. */
-function corked(driver: Driver, cluster: Cluster): Driver {
-  let holding = false
-  function hold(): void {
-    holding = true
-    const streams = cluster.nodes('master').flatMap((node) => (node.status === 'ready' ? node.stream : []))
-    for (const stream of streams) stream.cork()
-    process.nextTick(() => {
-      holding = false
-      for (const stream of streams) stream.uncork()
-    })
-  }
-  return {
-    ...driver,
-    read(keys) {
-      if (!holding) hold()
-      return driver.read(keys)
-    },
-    evaluate(command, script, keys, args) {
-      if (!holding) hold()
-      return driver.evaluate(command, script, keys, args)
-    },
-  }
 }

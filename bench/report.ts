@@ -1,7 +1,7 @@
 import type { Case, Metric, Race, Ratio } from './cases.js'
 import { median, type Results, type Round } from './race.js'
 import { compare } from './ratios.js'
-import type { RoundTrips } from './round-trips.js'
+import { ROUND_TRIP_MS, type RoundTrips } from './round-trips.js'
 import type { StoredSize } from './sizes.js'
 
 type Column = readonly [head: string, cell: (rounds: readonly Round[]) => string]
@@ -89,8 +89,7 @@ export function reportRace(one: Case, race: Race, results: Results): string {
 }
 
 export function reportRoundTrips({ roundTripMs, waits }: RoundTrips): string {
-  const rows = waits.map(({ name, times, target }) => {
-    const trips = times.map((ms) => ms / roundTripMs)
+  const rows = waits.map(({ name, trips, target }) => {
     // Work and a busy machine can only add to the time, so it is rounded down unless nearly whole.
     const whole = Math.floor(median(trips) + 0.2)
     const measured = withRange(median(trips), Math.min(...trips), Math.max(...trips), 2)
@@ -99,7 +98,7 @@ export function reportRoundTrips({ roundTripMs, waits }: RoundTrips): string {
   return [
     '### Round trips that a caller waits\n',
     `One read at a time, ${roundTripMs.toFixed(1)} ms from Redis, with a loader that answers at once.\n`,
-    table(['Read', 'Round trips', 'Time over a round trip', 'Target'], rows),
+    table(['Read', 'Round trips', `Time over ${ROUND_TRIP_MS} ms`, 'Target'], rows),
   ].join('\n')
 }
 

@@ -8,8 +8,9 @@ import { startLatencyProxy } from './latency-proxy.js'
 import { makeProfiles, onlyVersion, type Profile } from './values.js'
 
 export interface RoundTrips {
+  /** What the proxy really gave. */
   readonly roundTripMs: number
-  readonly waits: readonly { name: string; times: number[]; target: number | undefined }[]
+  readonly waits: readonly { name: string; trips: number[]; target: number | undefined }[]
 }
 
 interface Scenario {
@@ -20,7 +21,7 @@ interface Scenario {
   readonly target?: number
 }
 
-const ROUND_TRIP_MS = 20
+export const ROUND_TRIP_MS = 20
 
 // Each entry has a tag of its own, so that no read learns anything from the one before.
 const fromKey = { keyTags: (key: string) => [`user:${key}`] }
@@ -98,7 +99,9 @@ export async function roundTrips(samples: number): Promise<RoundTrips> {
     const waits = []
     for (const [at, scenario] of SCENARIOS.entries()) {
       const times = await time(scenario, { near: redis.url, far: proxy.url }, `trips${at}`, samples)
-      waits.push({ name: scenario.name, times, target: scenario.target })
+      // A busy machine inflates the measured round trip, and dividing by that could hide a whole one.
+      const trips = times.map((ms) => ms / ROUND_TRIP_MS)
+      waits.push({ name: scenario.name, trips, target: scenario.target })
     }
     return { roundTripMs: await proxy.roundTripUnderLoad(), waits }
   } finally {

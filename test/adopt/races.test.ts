@@ -23,7 +23,7 @@ describe.each([
     wire.release()
     await run(loading)
     expect(await oldGet('1')).toBeNull()
-    await wire.repeat()
+    await wire.repeatAlone()
     expect(await oldGet('1')).toEqual(user1('1', 'stale'))
     expect(await run(other.get('1'))).toEqual(user2('1', 'loaded'))
   })
@@ -201,6 +201,20 @@ test("a late copy of a placeholder does not hide old code's delete", async () =>
   origin.resolve(user2('1', 'stale'))
   await run(loading)
   expect(await run(users.peek('1'))).toBeUndefined()
+})
+
+test("a late copy of a set that filled the old key does not undo old code's delete", async () => {
+  const { cache, delaying, run, remove, oldGet } = adoptingFleet()
+  const wire = delaying(isMirror)
+  const users = cache({}, wire.client)
+  const setting = users.set('1', user2('1', 'deleted'))
+  await wire.reached()
+  wire.release()
+  await run(setting)
+  expect(await oldGet('1')).toEqual(user1('1', 'deleted'))
+  await remove('user:1')
+  await wire.repeat()
+  expect([await run(users.peek('1')), await oldGet('1')]).toEqual([undefined, null])
 })
 
 test('a set is stored over an adoption of what old code wrote while it was under way', async () => {

@@ -37,6 +37,8 @@ export function adoptingFleet() {
         reached: () => clock.run(reached.promise),
         release: () => released.resolve(),
         repeat: () => store.write(held as never),
+        /** Without its receipt, as on a host that takes one key to a script. */
+        repeatAlone: () => store.write(held?.filter(test) as never),
       }
     },
   }

@@ -28,6 +28,20 @@ function linkTo(store: Store) {
   return new StoreLink(store, options)
 }
 
+test('a guarded put into an empty key is refused when it is sent again after a delete', async () => {
+  const { redis } = await setUp()
+  const store = redisStore(redis.url)
+  const sent: (readonly Write[])[] = []
+  const link = linkTo({ ...store, write: (writes) => store.write(sent[sent.push(writes) - 1]) })
+  // Until its probe has ended, a store sends a write and its receipt as two commands.
+  const refused = [put('x', 'new', 'other'), put('y', 'new', 'other')]
+  await until('the probe has ended', async () => !(await store.write(refused))[0].wasSentAlone)
+  expect((await link.writeGuarded({ ...put('a', 'mine'), when: 'absent' }, START, '1')).applied).toBe(true)
+  await redis.command('del', 'a')
+  expect((await store.write(sent[0]))[1]).toEqual({ applied: false, current: null })
+  expect(await redis.command('exists', 'a')).toBe(0)
+})
+
 describe('a put that ioredis resends after a cut', () => {
   async function cutOff(lose: 'command' | 'reply') {
     const { redis } = await setUp()

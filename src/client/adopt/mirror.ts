@@ -40,7 +40,7 @@ interface Attempt {
  */
 export class Mirror {
   constructor(
-    private readonly host: Pick<Storage, 'link' | 'leases'>,
+    private readonly host: Pick<Storage, 'link' | 'keyspace' | 'leases'>,
     private readonly oldKeys: OldKeys,
     private readonly oldValues: OldValues,
     private readonly loadTimeout: number,
@@ -117,7 +117,7 @@ export class Mirror {
     lease: Lease,
     attempt: Attempt,
   ): Promise<Replaced> {
-    const { link } = this.host
+    const { link, keyspace } = this.host
     const { adopt, marks, writeTimes } = this.oldKeys
     const { item, cause, layers, base } = replacement
     const { name, bytes, ttl } = attempt.old
@@ -139,7 +139,10 @@ export class Mirror {
         const write: Write = bytes
           ? { ...target, action: 'put', bytes, ttl }
           : { ...target, action: 'remove' }
-        const { applied, current } = await link.write(write)
+        const { applied, current } = await (now || !bytes
+          ? link.write(write)
+          : // A late copy would find the key empty again after old code's delete, and our entry would count again.
+            link.writeGuarded(write, keyspace.control('receipt:'), `${digestOf(lease.bytes)}${tries}`))
         // A client that resends sees its own write refuse the repeat.
         if (!applied && !isSame(current, bytes)) continue
         attempt.hasWritten = true

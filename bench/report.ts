@@ -12,7 +12,7 @@ other's over ours, so more is better; all CPU is Node's and Redis's together. Am
 best by that measure.`
 
 /** In Markdown, and lined up for a terminal. The first `textColumns` are aligned to the left. */
-function table(head: string[], rows: string[][], textColumns = 1): string {
+export function table(head: string[], rows: string[][], textColumns = 1): string {
   const widths = head.map((_, at) => Math.max(3, ...[head, ...rows].map((row) => row[at]?.length ?? 0)))
   const line = (cells: string[]): string => {
     const padded = widths.map((width, at) => cells[at]?.[at < textColumns ? 'padEnd' : 'padStart'](width))
@@ -22,7 +22,7 @@ function table(head: string[], rows: string[][], textColumns = 1): string {
   return [head, rule, ...rows].map(line).join('')
 }
 
-function verdict(value: number, bound: '≤' | '≥', target: number | undefined, unit = '×'): string {
+export function verdict(value: number, bound: '≤' | '≥', target: number | undefined, unit = '×'): string {
   if (target === undefined) return ''
   const isMet = bound === '≤' ? value <= target : value >= target
   return `${bound} ${target}${unit}: ${isMet ? 'met' : 'MISSED'}`

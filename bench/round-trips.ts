@@ -21,7 +21,7 @@ interface Scenario {
   readonly target?: number
 }
 
-export const ROUND_TRIP_MS = 20
+export const ROUND_TRIP_MS = 50
 
 // Each entry has a tag of its own, so that no read learns anything from the one before.
 const fromKey = { keyTags: (key: string) => [`user:${key}`] }

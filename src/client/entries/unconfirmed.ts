@@ -62,7 +62,8 @@ export class UnconfirmedWrites {
 
   /** The rest of the fleet still trusts these keys, so they are not left until this process reads them. */
   async settleAll(): Promise<void> {
-    if (this.link.isAvailable) await Promise.all([...this.#keys.keys()].map((key) => this.settle(key)))
+    const reachable = [...this.#keys.keys()].filter((key) => this.link.isAvailableFor(key))
+    await Promise.all(reachable.map((key) => this.settle(key)))
     if (this.#keys.size > 0) this.#retryAfter(RETRY_MS)
   }
 

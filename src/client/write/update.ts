@@ -20,7 +20,7 @@ export interface UpdateParts {
   readonly entries: Pick<Entries, 'begin' | 'draft' | 'fetch'>
   readonly expiry: Expiry
   readonly leases: Pick<Leases, 'holding'>
-  readonly link: Pick<StoreLink, 'isAvailable' | 'store'>
+  readonly link: Pick<StoreLink, 'isAvailableFor' | 'store'>
   readonly clock: Clock
   readonly random: Random
   read(item: Item): Promise<Answer>
@@ -39,7 +39,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
 
   async function update(item: Item, edit: Edit): Promise<unknown> {
     for (let tries = 0, unstored = 0; tries < MAX_TRIES; tries++) {
-      if (!link.isAvailable || unstored === MAX_UNSTORED_READS) {
+      if (!link.isAvailableFor(item.storeKey) || unstored === MAX_UNSTORED_READS) {
         throw new StoreError(`${version.contract}: \`update\` could not read the entry from the store.`)
       }
       const [commit, answer] = await Promise.all([entries.begin(item), parts.read(item)])

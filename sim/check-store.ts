@@ -1,4 +1,5 @@
 import { type Entry, FORMAT, idOf, isBlock, LayerKind, LOAD_LEASE, STAMP_BYTES } from '../src/entry/format.js'
+import { tagsOf } from '../src/entry/layers.js'
 import { parseStored } from '../src/entry/parse.js'
 import type { Store, Write, WriteResult } from '../src/index.js'
 import type { Instance } from './instance.js'
@@ -33,10 +34,27 @@ export function checkedStore(world: World, by: Instance): Store {
     // The end of a block is a later delete.
     if (isBlock(before)) world.noteReplaced([one.key])
     if (result?.applied) checkChange(world, by, one, before, after)
+    if (result?.applied && isLoadLease(after)) await checkEviction(world, by, before)
     return result as WriteResult
   }
 
   return { ...store, write: (writes) => Promise.all(writes.map(write)) }
+}
+
+function isLoadLease(bytes: Buffer | null): boolean {
+  return bytes?.length === STAMP_BYTES && parseStored(bytes).type === 'lease' && bytes[3] === LOAD_LEASE
+}
+
+/** A read may lease over an entry only if a tag of it has been invalidated. A token that has gone never comes back. */
+async function checkEviction(world: World, by: Instance, before: Buffer | null): Promise<void> {
+  const was = before && parseStored(before)
+  let isOfUse = (before?.[2] ?? FORMAT) > FORMAT
+  if (was?.type === 'entry' && !by.distrustsEntries && !by.features.adopt) {
+    const tokens = tagsOf(was) ?? []
+    const current = await world.store.read(tokens.map(([tag]) => `sw!tag:${tag}`))
+    isOfUse = tokens.every(([, token], at) => current[at]?.toString('base64url') === token)
+  }
+  if (isOfUse) world.fail('P2', `${by.name}'s read evicted what others can use: ${describe(before)}`)
 }
 
 function checkChange(
@@ -49,23 +67,13 @@ function checkChange(
   const was = before && parseStored(before)
   const is = after && parseStored(after)
   const what = (): string => `${by.name} turned ${describe(before)} into ${describe(after)}`
-  if (is?.type === 'lease' && is.bytes[3] === LOAD_LEASE) {
-    const wasSound = was?.type === 'entry' && !was.tagged && !by.distrustsEntries && !by.features.adopt
-    if (wasSound || (before?.[2] ?? FORMAT) > FORMAT)
-      world.fail('P2', `a read evicted what others can use: ${what()}`)
-  }
   // A block lapses some time after its holder has died.
   const isHeld = [...world.blocks].some((it) => it.storeKey === write.key && world.now - it.since < 15_000)
   if (isHeld && !isBlock(after))
     world.fail('P3', `a key was opened to writes during a transaction: ${what()}`)
   // A `pin` changes no bytes, and lets a key last a millisecond at least.
   if (write.action === 'pin') return
-  if (
-    !is ||
-    isBlock(after) ||
-    (is.type === 'entry' && is.expired) ||
-    (is.type === 'lease' && is.bytes[3] === LOAD_LEASE)
-  )
+  if (!is || isBlock(after) || (is.type === 'entry' && is.expired) || isLoadLease(after))
     world.noteReplaced([write.key])
   if (world.onlySet.has(write.key) && is?.type !== 'entry' && is?.type !== 'lease') {
     world.fail('writes', `a key that is only ever set is empty: ${what()}`)

@@ -20,6 +20,8 @@ export const DRILLS: readonly ((world: World) => Promise<void>)[] = [
   setBehindRefresh,
   setBesideEviction,
   deadHolder,
+  ownMiss,
+  lastMiss,
   nestedLoads,
   lostLiveRecord,
 ]
@@ -211,6 +213,26 @@ async function deadHolder(world: World): Promise<void> {
   if (world.now - diedAt > LEASE_MS + 200 || !(await reader.cache.peek('orphan'))) {
     world.fail('settle', `${reader.name} did not take over from a dead process within a lease's term`)
   }
+}
+
+/** A miss may be answered before it is stored, but the process's next read finds the entry all the same. */
+async function ownMiss(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  prepare(world, 'own')
+  // The commit must land within `storeTimeout`, and a tagged one takes three trips.
+  by.network.setFaults({ latency: 5 })
+  await read(world, by, 'own')
+  if (!(await by.cache.peek('own'))) world.fail('writes', `${by.name} did not find what it had just loaded`)
+}
+
+/** A process that reads once and closes leaves its entry in the store. */
+async function lastMiss(world: World): Promise<void> {
+  const by = world.dice.pick(world.running)
+  prepare(world, 'last')
+  const answer = await read(world, by, 'last')
+  await by.close()
+  if (world.model.named(answer?.value?.id)?.storedAt === undefined)
+    world.fail('writes', `${by.name} closed before what it had loaded was stored`)
 }
 
 /** Loaders that read their own cache end, whatever `maxLoads` is, and one that reads its own key is told so. */

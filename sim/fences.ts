@@ -96,6 +96,8 @@ const LEASES = [
     "await holder.take(item.storeKey, 'load').then(async (late) => late.type === 'lease' ? loader.store(item, loaded, await this.parts.entries.begin(item), late, 'load') : $&)",
     'delete outage',
   ),
+  fence('read-awaits-commit', "a read waits for its own process's commit of the key", 'undefined'),
+  fence('commit-is-background', 'close waits for a commit whose readers were answered', '', 'tags'),
   fence('join-same-lease', 'a read joins only the load whose lease it saw', 'true'),
   fence('join-same-write', 'a read joins only the job for the write that it saw', "''"),
   fence('join-unleased-load', 'a read joins no unleased load that began before it', 'true', 'outage'),
@@ -174,6 +176,7 @@ const LOADS = [
 
 const TAGS = [
   fence('tag-tokens', "an entry counts only while its tags' tokens hold", 'true', 'tags'),
+  fence('early-tokens-read-again', 'tokens that were read ahead condemn no entry', 'false', 'tags set'),
   fence('tally-bump', 'a load that an invalidation overtook is not stored', 'true', 'tags'),
   fence('lost-tally', 'a lost tally voids loads in flight', 'true', 'tags flush invalidateTags'),
   fence('join-tagged-load', 'a read joins no tagged load that began before it', 'true', 'tags'),

@@ -147,10 +147,14 @@ export class Instance {
   }
 
   #stallable(store: Store): Store {
+    const { dice } = this.world
     const late = <T>(reply: Promise<T>): Promise<T> =>
       reply.finally(() => (this.state === 'stalled' ? this.awake() : undefined))
     return {
       ...store,
+      isRemote: dice.chance(0.8),
+      // As in a cluster, tags' keys may travel apart from the entries that were asked for with them.
+      partition: dice.chance(0.3) ? (key) => Number(key.includes('!tag:')) : undefined,
       read: (keys) => late(store.read(keys)),
       write: (writes) => late(store.write(writes)),
       scan: (...args) => late(store.scan(...args)),

@@ -10,6 +10,7 @@ import { checkDeclared } from '../shape/instances.js'
 import { type Adoption, adoption } from './adopt/index.js'
 import { useOf } from './adopt/names.js'
 import { toAdopt } from './adopt/options.js'
+import { afterCommits } from './entries/commits.js'
 import { Compressor } from './entries/compressor.js'
 import { drafter } from './entries/drafts.js'
 import type { Entries, Item } from './entries/entries.js'
@@ -40,7 +41,7 @@ import { Stale } from './read/stale.js'
 import type { Runtime } from './runtime.js'
 import { type Settings, toSettings } from './settings.js'
 import type { CacheStats } from './stats.js'
-import { tagger, withTags } from './tags/entries.js'
+import { keyTagger, tagger, withTags } from './tags/entries.js'
 import { type Verification, verification } from './verify/index.js'
 import { toContinuous } from './verify/options.js'
 import { isKeyed, KeyedWorker } from './wrap/keyed.js'
@@ -82,7 +83,8 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
   }
   checkFunction(`${name}: tags`, options.tags)
   checkFunction(`${name}: keyTags`, options.keyTags)
-  const tagsFor = tagger(name, options.tags, options.keyTags)
+  const keyTagsOf = keyTagger(name, options.keyTags)
+  const tagsFor = tagger(name, options.tags, keyTagsOf)
   const localSettings = options.local === undefined ? undefined : toLocal(name, options.local)
   const adopt = options.adopt === undefined ? undefined : toAdopt(contract, options.adopt)
   const continuous = options.verify === undefined ? undefined : toContinuous(settings, options.verify)
@@ -121,14 +123,17 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
     name,
     adopting?.oldKeys,
   )
-  const entries = withTags(repaired, { version, tokens, tagsFor, store, longestLife })
+  const tagged = withTags(repaired, { version, tokens, tagsFor, keyTagsOf, store, longestLife })
+  const entries = afterCommits(tagged, runtime.commits)
 
   // Calling origins.
   const limit = new LoadLimit({ contract: name, maxLoads, timeout, clock, link, busy: runtime.busyLimits })
   const calls = new OriginCalls(runtime, settings, stats)
   const loader = new Loader(settings, calls, entries, runtime)
   const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
-  const flights = new Flights({ entries, leases, loader, limit, batchSize, clock, storeTimeout })
+  // A store in this process has no trip to save. Under `adopt`, old code in this process expects to find its key filled.
+  const commits = store.isRemote && !adopt ? runtime.commits : undefined
+  const flights = new Flights({ entries, leases, commits, loader, limit, batchSize, clock, storeTimeout })
   const workerParts = {
     contract: name,
     keyspace,
@@ -155,6 +160,7 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
     loader,
     flights,
     waits,
+    background: runtime.background,
     wantsEntries: Boolean(localSettings),
   })
   const asking = settings.canLoad ? undefined : new Asking(runtime, version)

@@ -16,6 +16,7 @@ import { Keyspace } from '../store/keyspace.js'
 import { StoreLink } from '../store/link.js'
 import type { Store } from '../store/store.js'
 import { Changes } from './entries/changes.js'
+import { PendingCommits } from './entries/commits.js'
 import { Leases } from './entries/leases.js'
 import { UnconfirmedWrites } from './entries/unconfirmed.js'
 import { Events, type Interceptor } from './events.js'
@@ -51,6 +52,7 @@ export class Runtime {
   readonly changes: Changes
   readonly unconfirmed: UnconfirmedWrites
   readonly leases: Leases
+  readonly commits: PendingCommits
   readonly tokens: TagTokens
   readonly goLive: GoLive
   /** The newest versions of the caches that have not gone live yet. */
@@ -112,6 +114,7 @@ export class Runtime {
     this.changes = new Changes(store, this.keyspace.changes, (reason) => this.events.emit('error', reason))
     this.unconfirmed = new UnconfirmedWrites(this.link, this.keyspace.changes, clock)
     this.leases = new Leases(this.link, this.unconfirmed, clock, storeTimeout)
+    this.commits = new PendingCommits(clock, storeTimeout)
     this.tokens = new TagTokens(this)
     this.goLive = new GoLive(this, clock, this.handover?.goLiveTimes)
     this.onHeartbeat.set('go-live', () => this.goLive.refresh())

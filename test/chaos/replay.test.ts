@@ -46,6 +46,7 @@ describe.each(['command', 'reply'])('a line that is cut and loses a %s', (lost) 
 
     proxy.mend()
     expect(await older).toMatchObject({ revision: 1 })
+    await flaky.client.idle()
     expect(proxy.timesSent(FIRST_REVISION)).toBe(2)
     await steady.expectRead('a', 'origin')
   })

@@ -1,11 +1,13 @@
 import { type Clock, runIn, waitAtMost } from '../../base/clock.js'
 import { type Deferred, deferred } from '../../base/deferred.js'
 import { andThen, type Soon } from '../../base/soon.js'
+import { sizeFor } from '../../entry/serialize.js'
 import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Slot } from '../../origin/slots.js'
 import { Worklist } from '../../origin/worklist.js'
 import type { Seen } from '../../store/link.js'
-import type { Commit, Entries, Item } from '../entries/entries.js'
+import type { PendingCommit, PendingCommits } from '../entries/commits.js'
+import type { Commit, Draft, Entries, Item } from '../entries/entries.js'
 import { type Holder, heldAs, type Lease, type Leases } from '../entries/leases.js'
 import type { Committed, Loaded, Loader } from './loader.js'
 import { type Cause, causeOf, type Joined, type Nesting, type Reader } from './waits.js'
@@ -31,6 +33,8 @@ export interface Flight {
 export interface FlightParts {
   readonly entries: Pick<Entries, 'begin'>
   readonly leases: Pick<Leases, 'holding'>
+  /** Absent if readers are to wait for their commits. */
+  readonly commits: PendingCommits | undefined
   readonly loader: Loader
   readonly limit: LoadLimit
   readonly batchSize: number
@@ -158,25 +162,42 @@ export class Flights {
   }
 
   async #commit(flight: Flight, load: Promise<Loaded>, holder: Holder): Promise<void> {
-    const { loader } = this.parts
-    const { item, lease, commit } = flight
+    const { loader, commits } = this.parts
+    const { item, lease, commit, ended } = flight
+    let pending: PendingCommit | undefined
     try {
-      let committed: Committed
-      try {
-        const loaded = await load
-        committed =
-          lease && commit
-            ? await loader.store(item, loaded, commit, lease, 'load')
-            : /* @fence no-lease-no-store */ { loaded, isStored: false }
-      } finally {
-        // Before its readers hear, so that their next read does not find the lease.
-        const releasing = lease && holder.release(lease)
-        if (releasing) await releasing
-      }
+      const loaded = await load
+      if (!lease || !commit)
+        return this.#end(flight).resolve(/* @fence no-lease-no-store */ { loaded, isStored: false })
+      // Before any reader is answered, since what the user's callbacks throw is the readers' error.
+      const draft = loader.draft(item, loaded)
+      const landing = this.#land(draft, loaded, commit, lease, holder)
+      pending = commits?.add(item.storeKey, sizeFor(draft?.layers ?? []), landing, () =>
+        ended.resolve({ loaded, isStored: false, landing }),
+      )
+      const committed = await landing
       this.#end(flight).resolve(committed)
     } catch (error) {
+      // Before its readers hear, so that their next read does not find the lease.
+      if (lease) await holder.release(lease)
       this.#end(flight).reject(error)
+    } finally {
+      if (pending) commits?.remove(pending)
     }
+  }
+
+  /** Ends once the key holds the entry, or is rid of the lease. */
+  async #land(
+    draft: Draft | undefined,
+    loaded: Loaded,
+    commit: Commit,
+    lease: Lease,
+    holder: Holder,
+  ): Promise<Committed> {
+    const committed = await this.parts.loader.storeDraft(draft, loaded, commit, lease, 'load')
+    const releasing = holder.release(lease)
+    if (releasing) await releasing
+    return committed
   }
 
   #end(flight: Flight): Deferred<Ended> {

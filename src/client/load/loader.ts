@@ -7,6 +7,7 @@ import { ticketOf } from '../../entry/format.js'
 import { type Key, keyText, ownKey } from '../../entry/keys.js'
 import {
   type Commit,
+  type Draft,
   type Entries,
   type Held,
   type Item,
@@ -32,6 +33,8 @@ export interface Committed {
   readonly isStored: boolean
   /** The entry that it became, if that is all in the store. */
   readonly bytes?: Buffer | undefined
+  /** Set if the commit has yet to end, and gives what became of it. */
+  readonly landing?: Promise<Committed>
 }
 
 export const MAX_KEYS_PER_LOAD = 1000
@@ -93,6 +96,20 @@ export class Loader {
     return items.map(async ({ key }) => accept((await found).get(keyText(key))))
   }
 
+  /** Gives `undefined` for a value that is too large to store. Throws what the user's callbacks throw. */
+  draft(item: Item, loaded: Loaded): Draft | undefined {
+    try {
+      return this.entries.draft(
+        item,
+        { version: this.settings.version, value: loaded.value, pending: [] },
+        loaded,
+      )
+    } catch (error) {
+      this.#tolerate(error)
+      return undefined
+    }
+  }
+
   /** Swaps a lease, or the entry that is being refreshed, for a loaded value. The store failing is not an error here. */
   async store(
     item: Item,
@@ -101,18 +118,31 @@ export class Loader {
     held: Held,
     cause: Replacement['cause'],
   ): Promise<Committed> {
+    return this.storeDraft(this.draft(item, loaded), loaded, commit, held, cause)
+  }
+
+  async storeDraft(
+    draft: Draft | undefined,
+    loaded: Loaded,
+    commit: Commit,
+    held: Held,
+    cause: Replacement['cause'],
+  ): Promise<Committed> {
+    if (!draft || (draft.freshFor === 0 && held.type === 'lease')) return { loaded, isStored: false }
     try {
-      const form = { version: this.settings.version, value: loaded.value, pending: [] }
-      const draft = this.entries.draft(item, form, loaded)
-      if (draft.freshFor === 0 && held.type === 'lease') return { loaded, isStored: false }
       const ticket = held.type === 'entry' ? /* @fence refresh-keeps-ticket */ ticketOf(held) : 'load'
       const { stored } = await commit.replace(replacementOf(draft, cause, ticket), held)
       return { loaded, isStored: stored !== undefined, bytes: stored }
     } catch (error) {
-      if (error instanceof LimitError) this.host.events.emit('error', error)
-      else if (!(error instanceof StoreError)) throw error
+      this.#tolerate(error)
       return { loaded, isStored: false }
     }
+  }
+
+  /** A value that cannot be stored is still served. */
+  #tolerate(error: unknown): void {
+    if (error instanceof LimitError) this.host.events.emit('error', error)
+    else if (!(error instanceof StoreError)) throw error
   }
 
   /**

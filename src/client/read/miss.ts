@@ -1,3 +1,4 @@
+import type { Background } from '../../base/background.js'
 import { type Entry, isSameWrite, isWriteLease } from '../../entry/format.js'
 import { parseStored } from '../../entry/parse.js'
 import { copierOf } from '../../shape/copier.js'
@@ -19,6 +20,7 @@ export interface MissParts extends Pick<Storage, 'link' | 'keyspace' | 'leases'>
   readonly loader: Pick<Loader, 'work' | 'mayAnswer'>
   readonly flights: Flights
   readonly waits: Waits
+  readonly background: Pick<Background, 'track'>
   /** Whether the local tier wants to know which entry a loaded value became. */
   readonly wantsEntries: boolean
 }
@@ -84,10 +86,24 @@ export class Misses {
   }
 
   /** Gives each caller a value of its own, or has it look again if the load is too old for it. */
-  answer({ loaded, bytes }: Committed, request: Request): Answer | Promise<Retry> {
-    const { settings, loader, wantsEntries } = this.parts
-    const { version } = settings
+  answer(committed: Committed, request: Request): Answer | Promise<Next> {
+    const { loader, background, wantsEntries } = this.parts
+    const { loaded, landing } = committed
     if (!loader.mayAnswer(loaded, request.began)) return this.lookAgain(request)
+    if (!landing) return this.#answerOf(committed, request)
+    const answerLater = (): Promise<Answer> => landing.then((it) => this.#answerOf(it, request))
+    // An update builds on the entry, so it needs to know what became of the commit.
+    if (request.mode === 'update') return answerLater()
+    // Here, and not where the commit began, since a host's `waitUntil` goes by the request that calls it.
+    // @fence commit-is-background
+    background.track(landing)
+    const answer = this.#answerOf(committed, request)
+    return wantsEntries ? { ...answer, committed: answerLater().catch(() => answer) } : answer
+  }
+
+  #answerOf({ loaded, bytes }: Committed, request: Request): Answer {
+    const { settings, wantsEntries } = this.parts
+    const { version } = settings
     // The lease of a "not found" that is not remembered has been released, so an update builds on an empty key.
     const unusable = loaded.value === undefined && settings.notFoundTtl === 0 ? null : undefined
     const value = loaded.value === undefined ? undefined : copierOf(version.shape)(loaded.value)

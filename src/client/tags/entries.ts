@@ -1,10 +1,11 @@
 import { ContentionError, LimitError, StoreError } from '../../base/errors.js'
-import { andThen } from '../../base/soon.js'
+import { andThen, type Soon } from '../../base/soon.js'
 import type { Version } from '../../contract/version.js'
 import { type Entry, endOf } from '../../entry/format.js'
 import { type Key, sortedKey } from '../../entry/keys.js'
 import { type TagToken, tagNamesOf, tagsLayer, tagsOf } from '../../entry/layers.js'
 import { copy, fits } from '../../shape/conform.js'
+import type { Seen } from '../../store/link.js'
 import type { Store } from '../../store/store.js'
 import {
   BYPASS,
@@ -17,7 +18,8 @@ import {
   type Replacement,
   type Upcoming,
 } from '../entries/entries.js'
-import { type Checkpoint, type TagTokens, toTags } from './tokens.js'
+import { TagReadAhead } from './read-ahead.js'
+import { type Checkpoint, type TagReads, type TagTokens, toTags } from './tokens.js'
 
 const MAX_TAGS = 1000
 const NONE: readonly never[] = []
@@ -25,17 +27,27 @@ const NONE: readonly never[] = []
 /** Gives the tags that one cache puts on a value, or with `undefined`, on "not found". */
 export type Tagger = (value: unknown, item: Item) => readonly string[]
 
+/** Gives the tags that follow from an item's key alone. */
+export type KeyTagger = (item: Item) => readonly string[]
+
+export function keyTagger(
+  contract: string,
+  keyTags: ((key: Key) => unknown) | undefined,
+): KeyTagger | undefined {
+  return keyTags && (({ key }) => toTags(`${contract}: what \`keyTags\` returns`, keyTags(sortedKey(key))))
+}
+
 export function tagger(
   contract: string,
   tags: ((value: unknown, key: Key) => unknown) | undefined,
-  keyTags: ((key: Key) => unknown) | undefined,
+  keyTagsOf: KeyTagger | undefined,
 ): Tagger | undefined {
-  if (!tags && !keyTags) return undefined
-  return (value, { key }) => {
-    const ofKey = keyTags ? toTags(`${contract}: what \`keyTags\` returns`, keyTags(sortedKey(key))) : NONE
+  if (!tags && !keyTagsOf) return undefined
+  return (value, item) => {
+    const ofKey = keyTagsOf?.(item) ?? NONE
     const ofValue =
       tags && value !== undefined
-        ? toTags(`${contract}: what \`tags\` returns`, tags(copy(value), sortedKey(key)))
+        ? toTags(`${contract}: what \`tags\` returns`, tags(copy(value), sortedKey(item.key)))
         : NONE
     const names = ofKey.length > 0 ? [...new Set([...ofKey, ...ofValue])] : ofValue
     if (names.length > MAX_TAGS)
@@ -49,6 +61,7 @@ export interface TagParts {
   readonly tokens: TagTokens
   /** With none, the cache still honours the tags that other releases put on its entries. */
   readonly tagsFor: Tagger | undefined
+  readonly keyTagsOf: KeyTagger | undefined
   readonly store: Pick<Store, 'now'>
   readonly longestLife: number
 }
@@ -56,12 +69,31 @@ export interface TagParts {
 /** Entries that count only while none of their tags has been invalidated. `tokens.ts` sets out the protocol. */
 export function withTags(
   inner: Entries,
-  { version, tokens, tagsFor, store, longestLife }: TagParts,
+  { version, tokens, tagsFor, keyTagsOf, store, longestLife }: TagParts,
 ): Entries {
-  function verified(found: Found): Found | Promise<Found> {
-    if (found.type !== 'entry' || !found.tagged) return found
+  const readAhead = new TagReadAhead(tokens, keyTagsOf)
+
+  function fetch(item: Item): Promise<Seen> {
+    readAhead.start(item)
+    return inner.fetch(item)
+  }
+
+  function open(item: Item, seen: Seen): Soon<Found> {
+    const early = readAhead.take(item)
+    const found = inner.open(item, seen)
+    return found instanceof Promise
+      ? found.then((it) => verified(item, it, early))
+      : verified(item, found, early)
+  }
+
+  function verified(item: Item, found: Found, early: TagReads | undefined): Soon<Found> {
+    if (found.type !== 'entry' || !(found.tagged || early)) return found
+    const carried = tagsOf(found)
+    const tags = carried?.map(([tag]) => tag) ?? NONE
+    if (tags.length !== early?.size || !tags.every((tag) => early.has(tag))) readAhead.remember(item, tags)
+    if (!found.tagged) return found
     return tokens
-      .areCurrent(found)
+      .areCurrent(carried, early)
       .then((are) => (are ? found : are === false ? { type: 'missing', bytes: found.bytes } : BYPASS))
   }
 
@@ -90,12 +122,13 @@ export function withTags(
       const { cause, base, freshFor, keepFor, layers } = replacement
       const old = held.type === 'entry' && held.tagged && cause !== 'set' ? held : undefined
       // The new value may lack a tag of the old one, and so slip past its invalidation.
-      if (old && !(await tokens.areCurrent(old))) return { current: old.bytes }
+      if (old && !(await tokens.areCurrent(tagsOf(old)))) return { current: old.bytes }
       // An update keeps the tags of what it was made from. So does a reload, or two releases that tag
       // differently would replace each other's entries for ever.
       const kept = old && cause !== 'refresh' ? /* @fence keeps-tags */ tagNamesOf(old, base) : NONE
       const tags = [...new Set([...replacement.tags, ...kept])].slice(0, MAX_TAGS)
       if (tags.length === 0) return commit.replace(replacement, held)
+      readAhead.remember(replacement.item, tags)
 
       // A cache that sets no tags takes no checkpoint. The old tokens will do, since they are older than its load.
       const known = new Map(old && (cause === 'update' || !tagsFor) ? tagsOf(old) : await early)
@@ -138,12 +171,12 @@ export function withTags(
     }
   }
 
-  const open: Entries['open'] = (item, seen) => andThen(inner.open(item, seen), verified)
   if (!tagsFor)
-    return { ...inner, open, begin: (item, upcoming) => andThen(inner.begin(item, upcoming), tagging) }
+    return { ...inner, fetch, open, begin: (item, upcoming) => andThen(inner.begin(item, upcoming), tagging) }
   return {
     ...inner,
     isInvalidatedInKey: false,
+    fetch,
     open,
     // A tag that came with a later reload does not count: untagged value, invalidation, tagged reload.
     covers(item, entry: Entry, served) {

@@ -2,9 +2,10 @@ import { crc32 } from 'node:zlib'
 import { LimitError, OptionError } from '../../base/errors.js'
 import { KeyQueue } from '../../base/key-queue.js'
 import { MAX_KEY_BYTES } from '../../base/limits.js'
-import { type Entry, TIME_BYTES } from '../../entry/format.js'
+import { TIME_BYTES } from '../../entry/format.js'
 import { keyText } from '../../entry/keys.js'
-import { type TagToken, tagsOf } from '../../entry/layers.js'
+import type { TagToken } from '../../entry/layers.js'
+import type { Seen } from '../../store/link.js'
 import { type Tally, TOKEN_BYTES } from '../../store/store.js'
 import type { Storage } from '../entries/stored.js'
 
@@ -18,6 +19,9 @@ import type { Storage } from '../entries/stored.js'
 
 /** The tally as it stood before a value was read. */
 export type Checkpoint = Tally
+
+/** Reads of tags' keys that are under way already, by tag. */
+export type TagReads = ReadonlyMap<string, Promise<Seen>>
 
 /** `counted` is the tally that has counted the invalidation, unless the store refused that. */
 type Follower = (tags: readonly string[], counted: Tally | undefined) => Promise<unknown>
@@ -139,16 +143,24 @@ export class TagTokens {
     return isSameTally && /* @fence tally-bump */ latest <= checkpoint.count ? tokens : undefined
   }
 
-  /** Whether none of an entry's tags has been invalidated; `undefined` if the store does not say. */
-  async areCurrent(entry: Entry): Promise<boolean | undefined> {
-    const { unconfirmed, keyspace } = this.storage
-    const tokens = tagsOf(entry)
+  /** What a tag's key holds. */
+  read(tag: string): Promise<Seen> {
+    return this.storage.unconfirmed.read(this.storage.keyspace.tag(tag))
+  }
+
+  /**
+   * Whether none of an entry's tags has been invalidated; `undefined` if the store does not say. `tokens` is
+   * `undefined` for an entry whose tags are damaged. `early` must have begun after the caller did.
+   */
+  async areCurrent(tokens: readonly TagToken[] | undefined, early?: TagReads): Promise<boolean | undefined> {
     if (!tokens) return false
-    const current = await Promise.all(tokens.map(([tag]) => unconfirmed.read(keyspace.tag(tag))))
+    const current = await Promise.all(tokens.map(([tag]) => early?.get(tag) ?? this.read(tag)))
     if (current.includes(undefined)) return undefined
-    return /* @fence tag-tokens */ tokens.every(
+    const hold = /* @fence tag-tokens */ tokens.every(
       ([, token], at) => current[at]?.toString('base64url') === token,
     )
+    // An early read may have come before the entry's token was minted, and a sound entry must not be replaced.
+    return hold || /* @fence early-tokens-read-again */ (early !== undefined && this.areCurrent(tokens))
   }
 
   #remove(key: string): Promise<unknown> {

@@ -12,14 +12,16 @@ import {
   LOAD_LEASE,
   LOADED_FLAG,
   MAGIC,
-  SHAPE_BYTES,
   STAMP_BYTES,
   type Stored,
   TICKET_FLAG,
   TICKET_UNIT,
-  TIME_BYTES,
   WRITE_LEASE,
 } from './format.js'
+
+// Node's zlib looks for the processor's CRC instructions only when it is first given no memory at all, as here, or
+// first deflates. Until then a checksum takes up to five times as long.
+crc32(new Uint8Array(new ArrayBuffer(0)))
 
 /** Never throws: bytes that are no entry are `damaged`. */
 export function parseStored(bytes: Buffer): Stored {
@@ -46,7 +48,7 @@ export function entryIn(seen: Buffer | null | undefined): Entry | undefined {
 function parseEntry(bytes: Buffer): Entry | undefined {
   const end = bytes.length - CHECKSUM_BYTES
   const cursor = new Cursor(bytes)
-  const writtenAt = cursor.fixed(TIME_BYTES)
+  const writtenAt = cursor.sixBytes()
   const freshFor = cursor.varint()
   const keepFor = cursor.varint()
   const loadTime = cursor.varint()
@@ -60,13 +62,13 @@ function parseEntry(bytes: Buffer): Entry | undefined {
   const layers: Layer[] = []
   let tagged = false
   for (let index = 0; cursor.at < end; index++) {
-    const kind = cursor.fixed(1)
+    const kind = cursor.byte()
     const layerEnd = cursor.varint() + cursor.at
     if (kind >= 1 && kind <= LAST_LAYER_KIND) {
       const version = cursor.varint()
-      const shape = cursor.fixed(SHAPE_BYTES)
+      const shape = cursor.sixBytes()
       const age = cursor.varint()
-      const codec = cursor.fixed(1)
+      const codec = cursor.byte()
       const note = cursor.text()
       layers.push({
         kind,
@@ -105,16 +107,23 @@ function parseEntry(bytes: Buffer): Entry | undefined {
   }
 }
 
+/** The entries of one cache repeat their notes, and comparing a short one is quicker than decoding it. */
+let lastText = ''
+
 /** Reads zeros past the end, so that one check of `at` afterwards covers every read. */
 class Cursor {
   at = STAMP_BYTES
 
   constructor(private readonly bytes: Buffer) {}
 
-  fixed(size: number): number {
-    let value = 0
-    for (let read = 0; read < size; read++) value = value * 256 + (this.bytes[this.at++] ?? 0)
-    return value
+  byte(): number {
+    return this.bytes[this.at++] ?? 0
+  }
+
+  /** A time or a shape id. */
+  sixBytes(): number {
+    const high = (this.byte() << 16) | (this.byte() << 8) | this.byte()
+    return high * 2 ** 24 + ((this.byte() << 16) | (this.byte() << 8) | this.byte())
   }
 
   varint(): number {
@@ -130,7 +139,13 @@ class Cursor {
   text(): string {
     const length = this.varint()
     if (length === 0) return ''
+    const { bytes, at: start } = this
     this.at += length
-    return this.bytes.toString('utf8', this.at - length, this.at)
+    let same = 0
+    while (same < length && bytes[start + same] === lastText.charCodeAt(same)) same++
+    if (same === length && same === lastText.length) return lastText
+    const text = bytes.toString('utf8', start, this.at)
+    if (text.length === length && length < 100) lastText = text
+    return text
   }
 }

@@ -29,6 +29,10 @@ const REVIVERS = new Map<string, (inner: never) => unknown>([
 
 const DOLLAR = 36
 
+export function isTag(name: string): boolean {
+  return name.charCodeAt(0) === DOLLAR && REVIVERS.has(name)
+}
+
 /**
  * An instance is `{"$o": {"Name": data}}`. It has no tag of its own, since release 0.1.0 would serve an unknown tag
  * as a plain object, and may have stored an object with a field of that name. On this form it throws.
@@ -47,7 +51,8 @@ export function encodeJson(value: unknown): Payload {
 
 export function decodeJson(codec: number, text: string): unknown {
   const parsed = JSON.parse(text)
-  return codec === TAGGED_JSON && typeof parsed === 'object' && parsed !== null ? revive(parsed) : parsed
+  const mayHaveTags = codec === TAGGED_JSON && typeof parsed === 'object' && text.includes('$')
+  return mayHaveTags ? revive(parsed) : parsed
 }
 
 /** Gives the value itself if plain JSON can carry it, and otherwise a copy with tags. */
@@ -81,7 +86,7 @@ function tagObject(value: object): unknown {
   }
   let result = value as Fields
   for (const name of Object.keys(value)) {
-    if (name.charCodeAt(0) === DOLLAR && REVIVERS.has(name)) return { $o: tagItems(Object.entries(value)) }
+    if (isTag(name)) return { $o: tagItems(Object.entries(value)) }
     const field = (value as Fields)[name]
     const tagged = tag(field)
     if (tagged === field) continue

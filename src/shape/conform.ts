@@ -9,7 +9,7 @@ import { printShape } from './print.js'
 import { type Scalar, scalarTest } from './scalar.js'
 import type { ArrayShape, MapShape, ObjectShape, SetShape, Shape, UnionShape } from './shape.js'
 import { fingerprint, kindOfValue, type ValueKind } from './values.js'
-import { type Check, descend, Misfit, startWalk } from './walk.js'
+import { type Check, descend, Misfit, startWalk, type Walk } from './walk.js'
 
 export { Misfit }
 
@@ -44,7 +44,17 @@ export function memberOf(union: UnionShape, value: unknown): Shape | undefined {
   return fits(choice, value) ? choice : undefined
 }
 
-const checks = new WeakMap<Shape, Check>()
+/** As `memberOf`, for a value that is known to fit. It is not walked if its kind or its tag tells. */
+export function memberOfFitting(union: UnionShape, value: unknown, walk: Walk): Shape | undefined {
+  const choice = chooserOf(union)(value, walk, 0)
+  if (choice instanceof Misfit) return undefined
+  return 'member' in choice ? choice.member : choice
+}
+
+/** Stands for a part of a value that has been checked and copied already. It is taken as it is. */
+export const CHECKED: Shape = { kind: 'any' }
+
+const checks = new WeakMap<Shape, Check>().set(CHECKED, (value) => value)
 const choosers = new WeakMap<Shape, Chooser>()
 
 function checkOf(shape: Shape): Check {

@@ -1,25 +1,24 @@
 // Values with no names and no punctuation: only someone who knows the shape can read them.
 import { setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
-import { memberOf } from '../../shape/conform.js'
-import { type Member, membersOf } from '../../shape/graph.js'
-import { shapeId } from '../../shape/id.js'
+import type { Member } from '../../shape/graph.js'
 import type { ArrayShape, ObjectShape, Shape } from '../../shape/shape.js'
-import { simplifyMembers } from '../../shape/simplify.js'
 import { storedSide } from '../../shape/stored-side.js'
-import { decodeJson, encodeJson, TAGGED_JSON } from '../json-codec.js'
 import { type Cursor, damaged, writeString } from './cursor.js'
 import {
   type FieldLayout,
   type Fields,
   fieldsLayout,
+  JSON_LINE,
   type Layout,
   memoized,
   sortedFields,
   UNWRITABLE,
   writeNumber,
 } from './layout.js'
+import { distinctMembers, unionLayout } from './unions.js'
 
+const ZERO = 48
 const ONE = 49
 
 function readNumber(cursor: Cursor): number {
@@ -28,14 +27,20 @@ function readNumber(cursor: Cursor): number {
   return value
 }
 
+function readByte(cursor: Cursor): number {
+  const byte = cursor.peek()
+  cursor.at++
+  return byte
+}
+
 function readFlag(cursor: Cursor): boolean {
-  return cursor.text.charCodeAt(cursor.at++) === ONE
+  return readByte(cursor) === ONE
 }
 
 /** Every item takes a character or more, so a damaged count cannot ask for more than there is. */
 function readCount(cursor: Cursor): number {
   const count = readNumber(cursor)
-  if (count > cursor.text.length - cursor.at) throw damaged()
+  if (count > cursor.end - cursor.at) throw damaged()
   return count
 }
 
@@ -54,23 +59,19 @@ function readAll<T>(cursor: Cursor, read: (cursor: Cursor, at: number) => T): T[
 
 const STRING: Layout = { write: writeString, read: (cursor) => cursor.string() }
 const NUMBER: Layout = { write: (value: number) => `${writeNumber(value)},`, read: readNumber }
+const DIGIT: Layout = { write: String, read: (cursor) => readByte(cursor) - ZERO }
 const BOOLEAN: Layout = { write: (value: boolean) => (value ? '1' : '0'), read: readFlag }
 const DATE: Layout = {
   write: (value: Date) => `${value.getTime()},`,
   read: (cursor) => new Date(readNumber(cursor)),
 }
 const BIGINT: Layout = { write: (value: bigint) => `${value}"`, read: (cursor) => BigInt(cursor.string()) }
-const JSON_LINE: Layout = {
-  write: (value) => `${encodeJson(value).data}\n`,
-  read: (cursor) => decodeJson(TAGGED_JSON, cursor.line()),
-}
 
 /** It depends on the shape id alone, so a shape fetched from the store reads what the schema's own wrote. */
 export const compactLayout: (shape: Shape) => Layout = memoized((shape) => {
-  const simplest = simplifyMembers(membersOf(storedSide(shape)))
-  const byId = simplest.length > 1 ? new Map(simplest.map((member) => [shapeId(member), member])) : undefined
-  const members = byId ? [...byId.keys()].sort().map((id) => byId.get(id) as Member) : simplest
-  return members.length === 1 ? memberLayout(members[0] as Member) : unionLayout(members)
+  const members = distinctMembers(storedSide(shape))
+  if (members.length === 1) return memberLayout(members[0] as Member)
+  return unionLayout(members, compactLayout, members.length <= 10 ? DIGIT : NUMBER)
 })
 
 function memberLayout(shape: Member): Layout {
@@ -124,25 +125,6 @@ function constantLayout(constant: unknown): Layout {
       return ''
     },
     read: () => constant,
-  }
-}
-
-function unionLayout(members: readonly Member[]): Layout {
-  const layouts = members.map(compactLayout)
-  const union = { kind: 'union', members } as const
-  const positions = new Map<unknown, number>(members.map((member, at) => [member, at]))
-  const isShort = members.length <= 10
-  return {
-    write(value) {
-      const at = positions.get(memberOf(union, value))
-      if (at === undefined) throw UNWRITABLE
-      return `${at}${isShort ? '' : ','}${layouts[at]?.write(value)}`
-    },
-    read(cursor) {
-      const layout = layouts[isShort ? cursor.text.charCodeAt(cursor.at++) - 48 : readNumber(cursor)]
-      if (!layout) throw damaged()
-      return layout.read(cursor)
-    },
   }
 }
 

@@ -1,6 +1,7 @@
 import { setField } from '../../base/objects.js'
 import { isOrdinaryName, objectFrom, quote, specialize } from '../../base/specialize.js'
 import type { ObjectShape, Shape } from '../../shape/shape.js'
+import { decodeJson, encodeJson, TAGGED_JSON } from '../json-codec.js'
 import { Cursor } from './cursor.js'
 
 export type Fields = Record<string, unknown>
@@ -17,6 +18,12 @@ export const UNWRITABLE = Symbol('unwritable')
 export function writeNumber(value: number): string {
   if (!Number.isFinite(value) || Object.is(value, -0)) throw UNWRITABLE
   return `${value}`
+}
+
+/** Any value, by way of the general codec. */
+export const JSON_LINE: Layout = {
+  write: (value) => `${encodeJson(value).data}\n`,
+  read: (cursor) => decodeJson(TAGGED_JSON, cursor.line()),
 }
 
 export function writeText(layout: Layout, value: unknown): string | undefined {
@@ -65,11 +72,13 @@ export function sortedFields(shape: ObjectShape): [string, { shape: Shape; optio
   return [...shape.fields].sort(([a], [b]) => (a < b ? -1 : 1))
 }
 
+export interface FieldsLayout {
+  write(object: Fields): string
+  read(cursor: Cursor): Fields
+}
+
 /** Writes and reads `fields` in their order, and makes objects in the order that the shape declares. */
-export function fieldsLayout(
-  shape: ObjectShape,
-  fields: readonly FieldLayout[],
-): { write(object: Fields): string; read(cursor: Cursor): Fields } {
+export function fieldsLayout(shape: ObjectShape, fields: readonly FieldLayout[]): FieldsLayout {
   const declared = [...shape.fields].map(([name, { optional }]) => {
     const at = fields.findIndex((field) => field.name === name)
     return { name, optional, at, variable: `v${at}` }

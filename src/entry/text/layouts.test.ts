@@ -1,3 +1,4 @@
+import { inspect } from 'node:util'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { randomShape } from '../../../test/support/random-shape.js'
@@ -5,6 +6,7 @@ import { generate } from '../../gate/compat/generate.js'
 import { conform } from '../../shape/conform.js'
 import { copierOf } from '../../shape/copier.js'
 import { describe as shapeOf } from '../../shape/describe.js'
+import { shapeId } from '../../shape/id.js'
 import { shapeFromJson, shapeToJson } from '../../shape/serialize.js'
 import { fingerprint, holdsInstance } from '../../shape/values.js'
 import { seededRandom } from '../../testing/seeded-random.js'
@@ -13,7 +15,14 @@ import { compactLayout } from './compact.js'
 import { readText, writeText } from './layout.js'
 import { orderedJsonLayout } from './ordered-json.js'
 
-const read = (layout, text) => readText(layout, Buffer.from(`..${text}..`), 2, Buffer.byteLength(text) + 2)
+/** What lies around a payload may look like more of it. */
+const read = (layout, text) =>
+  readText(
+    layout,
+    Buffer.from(`"\\${text}${['7"', '"a":'][text.length % 2]}`),
+    2,
+    Buffer.byteLength(text) + 2,
+  )
 
 /** Checks every way of reading a value back, and gives how many layouts could write it. */
 function roundTrip(shape, value) {
@@ -43,7 +52,7 @@ test('values of random shapes come back equal', () => {
     const shape = randomShape(seed, seed + 1e6)
     for (const value of generate(shape, seed, 6)) counts[roundTrip(shape, conform(shape, value))]++
   }
-  expect(Math.min(counts[1], counts[2])).toBeGreaterThan(500)
+  expect(counts[2]).toBeGreaterThan(2000)
 })
 
 const Item = z.object({
@@ -72,6 +81,70 @@ test.each([
   expect(roundTrip(items, value)).toBe(2)
 })
 
+test('numbers come back exactly', () => {
+  const random = seededRandom(3)
+  const list = Array.from({ length: 5000 }, (_, at) =>
+    Number(((random() - 0.5) * 10 ** (Math.floor(random() * 34) - 10)).toPrecision(1 + (at % 17))),
+  )
+  expect(roundTrip(shapeOf(z.array(z.number())), list)).toBe(2)
+})
+
+test('text of any width survives wherever a large value is cut into pieces', () => {
+  const random = seededRandom(5)
+  const pick = (choices) => choices[Math.floor(random() * choices.length)]
+  const shape = shapeOf(z.array(z.tuple([z.string(), z.unknown(), z.number()])))
+  for (let run = 0; run < 60; run++) {
+    const alphabet = ['a', pick(texts), pick(['b', 'é', '語', '😀', '\ufeff', '\ufffd'])]
+    const text = () => Array.from({ length: pick([0, 1, 3, 9, 40, 700]) }, () => pick(alphabet)).join('')
+    const value = Array.from({ length: 12 }, () => [text(), pick([text(), [text()]]), random()])
+    expect(roundTrip(shape, value)).toBe(2)
+  }
+})
+
+const [s, o] = [z.string(), z.object]
+const named = (count) => Object.fromEntries(Array.from({ length: count }, (_, at) => [`é${count - at}`, at]))
+
+// biome-ignore format: a table
+test.each([
+  ['records', z.array(z.record(s, z.number())), [{}, named(8), named(9), { ...named(9), $d: 1 }]],
+  ['an object with other fields', o({ z: s.optional(), b: z.date().optional() }).catchall(z.date()), { z: '', y: new Date(1), a: new Date(2) }],
+  ['a record with the key __proto__', z.record(s, o({ a: s })), JSON.parse('{"__proto__":{"a":"b"}}')],
+  ['Maps', z.array(z.map(z.array(s), z.map(s, z.bigint()))), [new Map(), new Map([[[], new Map()], [['a'], new Map([['b', -5n]])]])]],
+  ['a union of five objects', z.array(z.union([z.date(), z.null(), ...[...'abcde'].map((name) => o({ [name]: s }))])), [{ e: '' }, null, { a: '' }, new Date(0), { c: '' }]],
+  ['unknown parts', o({ a: z.unknown(), b: z.array(z.unknown()) }), { a: { z: new Set([1n]), $n: '$' }, b: [null, new Date(1)] }],
+])('%s can be stepped through, with keys in their order', (_, schema, value) => {
+  const shape = shapeOf(schema)
+  expect(roundTrip(shape, value)).toBe(2)
+  const layout = orderedJsonLayout(shape)
+  expect(inspect(read(layout, writeText(layout, value)), { depth: 9 })).toBe(inspect(value, { depth: 9 }))
+})
+
+test('nested unions with no tag are written in linear time', () => {
+  const Chain = z.lazy(() => z.union([o({ next: Chain.optional() }), o({ next: Chain.optional(), a: s })]))
+  let [value, reads] = [{}, 0]
+  for (let depth = 0; depth < 100; depth++) {
+    const next = value
+    value = Object.defineProperty({}, 'next', { enumerable: true, get: () => ++reads && next })
+  }
+  expect(writeText(orderedJsonLayout(shapeOf(Chain)), value)).toContain('next')
+  expect(reads).toBeLessThan(1000)
+})
+
+test('shapes with one id read what each other wrote', () => {
+  const object = () => ({
+    kind: 'object',
+    fields: new Map([...'ba'].map((name) => [name, { shape: { kind: 'null' }, optional: false }])),
+  })
+  const empty = (kind) => ({ kind: 'array', items: { kind }, maxItems: 0 })
+  for (const [one, other, value] of [
+    [object(), { kind: 'union', members: [object(), object()] }, { b: null, a: null }],
+    [empty('any'), empty('string'), []],
+  ]) {
+    expect(shapeId(one)).toBe(shapeId(other))
+    expect(writeText(orderedJsonLayout(other), value)).toBe(writeText(orderedJsonLayout(one), value))
+  }
+})
+
 test('fields come back in the order that the schema declares', () => {
   for (const layout of [orderedJsonLayout(items), compactLayout(items)]) {
     expect(Object.keys(read(layout, writeText(layout, [awkward[1]]))[0])).toEqual([
@@ -87,6 +160,7 @@ test('fields come back in the order that the schema declares', () => {
 test('what a layout cannot hold is left to the general codec', () => {
   expect(roundTrip(shapeOf(z.number()), -0)).toBe(0)
   expect(roundTrip(shapeOf(z.object({ $d: z.number() })), { $d: 5 })).toBe(1)
+  expect(roundTrip(shapeOf(z.record(s, s)), { $d: '' })).toBe(1)
   expect(roundTrip(shapeOf(z.array(z.null())), [null, null])).toBe(1)
 })
 

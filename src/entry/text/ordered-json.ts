@@ -1,46 +1,58 @@
 // Tagged JSON with its fields in a known order. Any reader can `JSON.parse` it. One that knows the shape
 // steps over the names instead, which is about three times as fast.
+//
+// What such a reader needs besides is said in white space, which the others ignore: which member of a union follows,
+// and where a part ends that is left to `JSON.parse`. Release 0.1.0 steps through only shapes that need neither.
+import { setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
-import { membersOf, nodesOf } from '../../shape/graph.js'
-import type { ArrayShape, ClassShape, ObjectShape, Shape } from '../../shape/shape.js'
+import { type Member, membersOf, nodesOf } from '../../shape/graph.js'
+import type { ArrayShape, ClassShape, MapShape, ObjectShape, Shape } from '../../shape/shape.js'
 import { storedSide } from '../../shape/stored-side.js'
 import { kindOfShape, kindOfValue } from '../../shape/values.js'
+import { isTag } from '../json-codec.js'
 import { type Cursor, damaged, writeString } from './cursor.js'
 import {
   type FieldLayout,
   type Fields,
+  type FieldsLayout,
   fieldsLayout,
+  JSON_LINE,
   type Layout,
   memoized,
   sortedFields,
   UNWRITABLE,
   writeNumber,
 } from './layout.js'
+import { distinctMembers, unionLayout } from './unions.js'
 
-const code = (character: string): number => character.charCodeAt(0)
-const [COMMA, OPEN_BRACE, CLOSE_BRACKET, LETTER_T] = [',', '{', ']', 't'].map(code)
+const TAB = 9
+const COMMA = 44
+const CLOSE_BRACKET = 93
+const LETTER_T = 116
+const OPEN_BRACE = 123
+const OPENS_NAME = bytesOf('"')
+const SPACE = bytesOf(' ')
+const OPENS_PAIR = bytesOf('[')
 
-/** The characters that each kind can start with. A union's members must differ in them. */
+/** The characters that each kind can start with. Any other kind starts with a brace. */
 const STARTS: Record<string, string> = {
   string: '"',
   number: '-0123456789',
   boolean: 'tf',
   null: 'n',
   array: '[',
-  object: '{',
-  date: '{',
-  class: '{',
 }
 
 /** Printable ASCII that needs no escape and is no tag, so that its length is the same in bytes. */
 const PLAIN_NAME = /^(?!\$)[ !#-[\]-~]*$/
 
-/** `undefined` if some part of the shape needs the general parser. */
+/** `undefined` if the general parser is needed, or is as good. */
 export function orderedJsonLayout(root: Shape): Layout | undefined {
   let layout = rootLayouts.get(root)
   if (layout === undefined) {
     const stored = storedSide(root)
-    layout = nodesOf(stored).every(isPredictable) ? layoutOf(stored) : null
+    layout = nodesOf(stored).every(hasPlainNames) ? layoutOf(stored) : null
+    if (layout === JSON_LINE || layout === ANYTHING) layout = null
     rootLayouts.set(root, layout)
   }
   return layout ?? undefined
@@ -48,13 +60,12 @@ export function orderedJsonLayout(root: Shape): Layout | undefined {
 
 const rootLayouts = new WeakMap<Shape, Layout | null>()
 
-function isPredictable(shape: Shape): boolean {
-  if (shape.kind === 'array') return !shape.prefix?.length
-  if (shape.kind === 'object')
-    return !shape.rest && [...shape.fields.keys()].every((name) => PLAIN_NAME.test(name))
-  if (shape.kind !== 'union') return kindOfShape(shape) in STARTS
-  const starts = membersOf(shape).map((member) => STARTS[kindOfShape(member)])
-  return ['[', '{'].every((start) => starts.indexOf(start) === starts.lastIndexOf(start))
+function hasPlainNames(shape: Shape): boolean {
+  return shape.kind !== 'object' || [...shape.fields.keys()].every((name) => PLAIN_NAME.test(name))
+}
+
+function bytesOf(text: string): Uint8Array {
+  return new TextEncoder().encode(text)
 }
 
 function stepOver<T>(cursor: Cursor, length: number, value: T): T {
@@ -62,44 +73,144 @@ function stepOver<T>(cursor: Cursor, length: number, value: T): T {
   return value
 }
 
-const SCALARS: Record<string, Layout> = {
-  string: {
-    write: (value: string) => `"${writeString(value)}`,
-    read: (cursor) => stepOver(cursor, 1, cursor).string(),
-  },
-  number: { write: writeNumber, read: (cursor) => cursor.number() },
-  boolean: {
-    write: (value: boolean) => (value ? 'true' : 'false'),
-    read: (cursor) => (cursor.peek() === LETTER_T ? stepOver(cursor, 4, true) : stepOver(cursor, 5, false)),
-  },
-  null: { write: () => 'null', read: (cursor) => stepOver(cursor, 4, null) },
-  date: {
-    write: (value: Date) => `{"$d":${value.getTime()}}`,
-    read: (cursor) => stepOver(cursor, 1, new Date(stepOver(cursor, 6, cursor).number())),
-  },
+const STRING: Layout = {
+  write: (value: string) => `"${writeString(value)}`,
+  read: (cursor) => stepOver(cursor, 1, cursor).string(),
 }
 
-const layoutOf = memoized((shape): Layout => {
-  if (shape.kind === 'array') return arrayLayout(shape)
-  if (shape.kind === 'object') return objectLayout(shape)
-  if (shape.kind === 'class') return classLayout(shape)
-  if (shape.kind !== 'union') return SCALARS[kindOfShape(shape)] as Layout
+const PRIMITIVES: ReadonlyMap<string, Layout> = new Map([
+  ['string', STRING],
+  ['number', { write: writeNumber, read: (cursor) => cursor.number() }],
+  [
+    'boolean',
+    {
+      write: (value: boolean) => (value ? 'true' : 'false'),
+      read: (cursor) => (cursor.peek() === LETTER_T ? stepOver(cursor, 4, true) : stepOver(cursor, 5, false)),
+    },
+  ],
+  ['null', { write: () => 'null', read: (cursor) => stepOver(cursor, 4, null) }],
+])
 
-  const byKind = new Map<unknown, Layout>(membersOf(shape).map((it) => [kindOfShape(it), layoutOf(it)]))
+const DATE: Layout = {
+  write: (value: Date) => `{"$d":${value.getTime()}}`,
+  read: (cursor) => stepOver(cursor, 1, new Date(stepOver(cursor, 6, cursor).number())),
+}
+
+const ANYTHING = byFirstCharacter(PRIMITIVES, JSON_LINE)
+
+/** It depends on the shape id alone, so a shape fetched from the store reads what the schema's own wrote. */
+const layoutOf = memoized((shape): Layout => {
+  if (isAny(shape)) return ANYTHING
+  // Telling members apart by id is costly, and an enum has no need of it.
+  const members = startAlike(membersOf(shape)) ? distinctMembers(shape) : membersOf(shape)
+  if (startAlike(members)) return unionLayout(members, layoutOf, blanks(members.length))
+  const byKind = new Map(
+    members.map((it) => [kindOfShape(it), it === shape ? memberLayout(it) : layoutOf(it)]),
+  )
   const [only] = byKind.values()
-  if (only && byKind.size === 1) return only
+  return only && byKind.size === 1 ? only : byFirstCharacter(byKind)
+})
+
+function isAny(shape: Shape): boolean {
+  return membersOf(shape).some(({ kind }) => kind === 'any')
+}
+
+function startsOf(kind: string): string {
+  return STARTS[kind] ?? '{'
+}
+
+/** Whether the first character of a value could leave it open how to read it. */
+function startAlike(members: readonly Member[]): boolean {
+  const starts = members.map((member) => startsOf(kindOfShape(member)))
+  return ['[', '{'].some((start) => starts.indexOf(start) !== starts.lastIndexOf(start))
+}
+
+function byFirstCharacter(byKind: ReadonlyMap<string, Layout>, otherwise?: Layout): Layout {
   const byStart: Layout[] = []
   for (const [kind, layout] of byKind)
-    for (const start of STARTS[kind as string] ?? '') byStart[code(start)] = layout
+    for (const start of startsOf(kind)) byStart[start.charCodeAt(0)] = layout
   return {
-    write: (value) => (byKind.get(kindOfValue(value)) as Layout).write(value),
+    write: (value) => ((byKind.get(kindOfValue(value) as string) ?? otherwise) as Layout).write(value),
     read(cursor) {
-      const layout = byStart[cursor.peek()]
+      const layout = byStart[cursor.peek()] ?? otherwise
       if (!layout) throw damaged()
       return layout.read(cursor)
     },
   }
-})
+}
+
+/** A number below `count` in binary, with a space for 0 and a tab for 1. */
+function blanks(count: number): Layout {
+  const width = (count - 1).toString(2).length
+  return {
+    write(number: number) {
+      let text = ''
+      for (let bit = width - 1; bit >= 0; bit--) text += (number >> bit) & 1 ? '\t' : ' '
+      return text
+    },
+    read(cursor) {
+      let number = 0
+      for (let bit = 0; bit < width; bit++)
+        number = 2 * number + stepOver(cursor, 1, Number(cursor.peek() === TAB))
+      return number
+    },
+  }
+}
+
+function memberLayout(shape: Member): Layout {
+  switch (shape.kind) {
+    case 'date':
+      return DATE
+    case 'class':
+      return classLayout(shape)
+    case 'bigint':
+      return tagged('$n', STRING, String, BigInt)
+    case 'set':
+      return tagged('$s', arrayLayout({ items: shape.items }), Array.from, (items: []) => new Set(items))
+    case 'map':
+      return mapLayout(shape)
+    case 'array':
+      // A list that must be empty has one id, whatever its items are said to be.
+      return isAny(shape.items) && !shape.prefix?.length && shape.maxItems !== 0
+        ? JSON_LINE
+        : arrayLayout(shape)
+    case 'object':
+      return shape.rest && shape.fields.size === 0 ? recordLayout(shape, shape.rest) : objectLayout(shape)
+    default:
+      return PRIMITIVES.get(kindOfShape(shape)) ?? JSON_LINE
+  }
+}
+
+/** `JSON.parse` is slow to start, and then adds names to an object twice as fast as code can. */
+const MOST_NAMES_READ = 8
+
+/** A record has no names to step over. A long one of primitives is left to `JSON.parse`, and starts with `{ ` to say so. */
+function recordLayout(shape: ObjectShape, rest: Shape): Layout {
+  if (isAny(rest)) return JSON_LINE
+  const short = objectLayout(shape)
+  if (!membersOf(rest).every((member) => PRIMITIVES.has(kindOfShape(member)))) return short
+  return {
+    write: (record: Fields) =>
+      Object.keys(record).length > MOST_NAMES_READ
+        ? `{ ${JSON_LINE.write(record as never).slice(1)}`
+        : short.write(record as never),
+    read: (cursor) => (cursor.isBefore(SPACE) ? JSON_LINE : short).read(cursor),
+  }
+}
+
+function tagged(
+  tag: string,
+  inner: Layout,
+  toInner: (value: never) => unknown,
+  fromInner: (inner: never) => unknown,
+): Layout {
+  const lead = `{"${tag}":`
+  return {
+    write: (value) => `${lead}${inner.write(toInner(value) as never)}}`,
+    read: (cursor) =>
+      stepOver(cursor, 1, fromInner(inner.read(stepOver(cursor, lead.length, cursor)) as never)),
+  }
+}
 
 /** Most classes are stored as text. Any other is left to the general codec. */
 function classLayout({ name }: ClassShape): Layout {
@@ -115,20 +226,43 @@ function classLayout({ name }: ClassShape): Layout {
   }
 }
 
-function arrayLayout({ items }: ArrayShape): Layout {
-  const { write, read } = layoutOf(items)
+function arrayLayout({ prefix = [], items }: Pick<ArrayShape, 'prefix' | 'items'>): Layout {
+  const leading = prefix.map(layoutOf)
+  const others = layoutOf(items)
+  const layoutAt = (at: number): Layout => (at < leading.length ? (leading[at] as Layout) : others)
   return {
     write(list: never[]) {
       let text = '['
-      for (let at = 0; at < list.length; at++)
-        text += at > 0 ? `,${write(list[at] as never)}` : write(list[at] as never)
+      for (let at = 0; at < list.length; at++) {
+        if (list[at] === undefined) throw UNWRITABLE
+        const item = layoutAt(at).write(list[at] as never)
+        text += at > 0 ? `,${item}` : item
+      }
       return `${text}]`
     },
     read(cursor) {
-      if (cursor.text.charCodeAt(cursor.at + 1) === CLOSE_BRACKET) return stepOver(cursor, 2, [])
-      const list = [read(stepOver(cursor, 1, cursor))]
-      while (cursor.peek() === COMMA) list.push(read(stepOver(cursor, 1, cursor)))
+      if (stepOver(cursor, 1, cursor).peek() === CLOSE_BRACKET) return stepOver(cursor, 1, [])
+      const list = [layoutAt(0).read(cursor)]
+      while (cursor.peek() === COMMA) list.push(layoutAt(list.length).read(stepOver(cursor, 1, cursor)))
       return stepOver(cursor, 1, list)
+    },
+  }
+}
+
+/** `{"$m":[[key,value],[key,value]]}`. It is read with no list of pairs, which would take as long as the Map. */
+function mapLayout(shape: MapShape): Layout {
+  const [keys, values] = [layoutOf(shape.keys), layoutOf(shape.values)]
+  const pairs = arrayLayout({ items: { kind: 'array', prefix: [shape.keys], items: shape.values } })
+  return {
+    write: (map: Map<never, never>) => `{"$m":${pairs.write([...map] as never)}}`,
+    read(cursor) {
+      const map = new Map()
+      cursor.at += '{"$m":'.length
+      while (cursor.isBefore(OPENS_PAIR)) {
+        map.set(keys.read(stepOver(cursor, 2, cursor)), values.read(stepOver(cursor, 1, cursor)))
+        cursor.at++
+      }
+      return stepOver(cursor, map.size > 0 ? 2 : 3, map)
     },
   }
 }
@@ -142,18 +276,17 @@ function objectLayout(shape: ObjectShape): Layout {
     const label = `"${name}":`
     const lead = (isFirstKnown && at === 0 ? '{' : ',') + label
     if (!optional) return { name, optional, skip: lead.length, read, write: (value) => lead + write(value) }
+    const bytes = bytesOf(label)
     return {
       name,
       optional,
       skip: 0,
-      read: (cursor) =>
-        cursor.text.startsWith(label, cursor.at + 1)
-          ? read(stepOver(cursor, lead.length, cursor))
-          : undefined,
+      read: (cursor) => (cursor.isBefore(bytes) ? read(stepOver(cursor, lead.length, cursor)) : undefined),
       write: (value) => (value === undefined ? '' : lead + write(value)),
     }
   })
-  const { write, read } = fieldsLayout(shape, fields)
+  const declared = fieldsLayout(shape, fields)
+  const { write, read } = shape.rest ? withOthers(declared, shape.fields, layoutOf(shape.rest)) : declared
   return {
     write: isFirstKnown
       ? (object: Fields) => `${write(object)}}`
@@ -161,6 +294,29 @@ function objectLayout(shape: ObjectShape): Layout {
     read(cursor) {
       const object = read(cursor)
       return stepOver(cursor, cursor.peek() === OPEN_BRACE ? 2 : 1, object)
+    },
+  }
+}
+
+/** A record's other fields follow the declared ones, in the order that the value has them. */
+function withOthers(declared: FieldsLayout, names: ObjectShape['fields'], rest: Layout): FieldsLayout {
+  return {
+    write(object) {
+      let text = declared.write(object)
+      for (const name of Object.keys(object)) {
+        if (names.has(name)) continue
+        if (isTag(name)) throw UNWRITABLE
+        text += `,"${writeString(name)}:${rest.write(object[name] as never)}`
+      }
+      return text
+    },
+    read(cursor) {
+      const object = declared.read(cursor)
+      while (cursor.isBefore(OPENS_NAME)) {
+        const name = stepOver(cursor, 2, cursor).string()
+        setField(object, name, rest.read(stepOver(cursor, 1, cursor)))
+      }
+      return object
     },
   }
 }

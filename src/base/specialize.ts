@@ -1,4 +1,5 @@
 let isRefused = false
+let compiled = 0
 
 /** Until it refuses, the host is asked each time, since Cloudflare Workers allows `new Function` at start-up and forbids it later. */
 function isAllowed(): boolean {
@@ -19,7 +20,9 @@ function isAllowed(): boolean {
  */
 export function specialize<F>(scope: Record<string, unknown>, expression: string): F | undefined {
   if (!isAllowed()) return undefined
-  return new Function(...Object.keys(scope), `'use strict'; return ${expression}`)(...Object.values(scope))
+  // V8 makes one function of equal texts, and would then optimise it for neither scope. So each text has a number.
+  const body = `'use strict'; return ${expression} // ${compiled++}`
+  return new Function(...Object.keys(scope), body)(...Object.values(scope))
 }
 
 export function quote(text: string): string {

@@ -1,4 +1,5 @@
 import { isOrdinaryName, objectFrom, quote, specialize } from '../base/specialize.js'
+import { membersOf } from './graph.js'
 import type { Shape } from './shape.js'
 import { kindOfValue } from './values.js'
 import { type Check, descend, Misfit } from './walk.js'
@@ -20,15 +21,18 @@ export function specializedCheck(fields: readonly FieldCheck[], misfit: Misfit):
     Object.assign(scope, { [`check${at}`]: check, [`missing${at}`]: missing })
     return `let ${value} = object[${quote(name)}];
       if (${value} === undefined) { ${optional ? 'kept--' : `return missing${at}`} }
-      else if (${isAnyOfItsType(shape) ? `typeof ${value} !== ${quote(shape.kind)}` : 'true'}) {
+      else if (!(${plainlyFits(shape, value)})) {
         ${value} = check${at}(${value}, walk, inside);
         if (${value} instanceof Misfit) return ${value}.within(${quote(name)});
       }`
   })
+  // Asking for `constructor` shows the engine the object's hidden class, from which it has the prototype without a call.
   return specialize(
     scope,
     `(object, walk, depth) => {
-      if (kindOfValue(object) !== 'object') return misfit;
+      const isPlain = typeof object === 'object' && object !== null && 'constructor' in object &&
+        Object.getPrototypeOf(object) === Object.prototype;
+      if (!isPlain && kindOfValue(object) !== 'object') return misfit;
       const inside = descend(depth);
       let kept = ${fields.length};
       ${steps.join('\n')}
@@ -40,7 +44,25 @@ export function specializedCheck(fields: readonly FieldCheck[], misfit: Misfit):
   )
 }
 
-function isAnyOfItsType(shape: Shape): boolean {
-  if (shape.kind !== 'string') return shape.kind === 'boolean'
-  return !shape.minLength && shape.maxLength === undefined && !shape.patterns?.length
+/** A longer list of literals is left to its check, which has them in a Set. */
+const MOST_COMPARED = 8
+
+/** An expression that is true only for a primitive that fits. For any other value the field's own check decides. */
+function plainlyFits(shape: Shape, value: string): string {
+  const tests = membersOf(shape)
+    .slice(0, MOST_COMPARED)
+    .map((member) => {
+      if (member.kind === 'null') return `${value} === null`
+      if (member.kind === 'boolean') return `typeof ${value} === 'boolean'`
+      if (member.kind === 'literal' && typeof member.value === 'string')
+        return `${value} === ${quote(member.value)}`
+      const isAnyString =
+        member.kind === 'string' &&
+        !member.minLength &&
+        member.maxLength === undefined &&
+        !member.patterns?.length
+      return isAnyString ? `typeof ${value} === 'string'` : 'false'
+    })
+  // A codec in a union may take a primitive, and make an instance of it.
+  return (!membersOf(shape).some(({ kind }) => kind === 'codec') && tests.join(' || ')) || 'false'
 }

@@ -32,13 +32,14 @@ export function migrate(start: Versioned, target: Version, fetched: FetchedField
   const older = migrate(start, target.previous, fetched)
   if (older.kind !== 'value') return older
   try {
-    return stepUp(older, target, fetched)
+    return stepUp(older, target, fetched, older.version !== start.version)
   } catch (cause) {
     return { kind: 'unfit', error: thrownBy('up', target, cause) }
   }
 }
 
-function stepUp(older: Versioned, version: Version, fetched: FetchedFields): Migration {
+/** `isChecked` says that `older` is the result of a step, and so a checked copy. */
+function stepUp(older: Versioned, version: Version, fetched: FetchedFields, isChecked: boolean): Migration {
   let { value, pending } = older
   if (version.step.up) {
     const awaited = pending.filter((field) => !version.hidden.includes(field))
@@ -50,8 +51,9 @@ function stepUp(older: Versioned, version: Version, fetched: FetchedFields): Mig
   if (pending.length > 0) pending = pending.filter((field) => version.open.includes(field))
 
   const marked = version.arriving(pending)
+  const isUntouched = isChecked && !version.step.up && older.pending.length === 0
   // @fence migrated-is-conformed
-  value = conform(marked.shape, value)
+  value = conform(isUntouched ? version.arrivingChecked : marked.shape, value)
   if (value instanceof Misfit) {
     return { kind: 'unfit', error: version.step.up && misfitFrom('up', version, value) }
   }
@@ -77,9 +79,10 @@ function callUp({ step, hidden, open }: Version, value: unknown): unknown {
   }
   const result = step.up?.(value)
   if (!isPlainObject(result)) return result
+  // On Node 20 each `{ ...rest, field }` has a hidden class of its own, which a plain copy makes cheap to read.
+  if (hidden.length === 0) return { ...result }
   if (Object.hasOwn(result, '__proto__') || Object.hasOwn(carried, '__proto__'))
     return { ...result, ...carried }
-  // On Node 20 each `{ ...rest, field }` has a hidden class of its own, which this copy makes cheap to read.
   return Object.assign({}, result, carried)
 }
 

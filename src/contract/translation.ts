@@ -19,6 +19,13 @@ import { widens } from './widening.js'
 /** Collects the fields that a hydrator has to fetch. With none, nothing may be lacking. */
 type Lacking = Set<HydratedField> | undefined
 
+interface ChangedField {
+  readonly name: string
+  readonly shape: Shape
+  /** Its shape for the writer, if the writer had it. */
+  readonly written: Shape | undefined
+}
+
 /** What `unknown` amounts to, for a value of each kind. */
 const OPEN: Readonly<Record<string, Member>> = {
   object: { kind: 'object', fields: new Map(), rest: ANY },
@@ -32,6 +39,7 @@ export class Translation {
   /** Whether the reader can say something that the writer could not, such as a new member of an enum. */
   readonly isReaderWider: boolean
   readonly #hydrated = new Map<ObjectShape, Map<string, HydratedField>>()
+  readonly #changed = new Map<ObjectShape, Map<ObjectShape, ChangedField[]>>()
   readonly #addedPaths: readonly string[]
   /** As if every field that the writer lacks had a hydrator. */
   #hydratingAll: Translation | undefined
@@ -86,6 +94,9 @@ export class Translation {
     if (typeof value === 'string') return hasFormatOf(from, to, value)
     const open = typeof value === 'object' ? OPEN[kindOfValue(value) as string] : undefined
     if (!open || shapeId(from) === shapeId(to)) return true
+    // With one member on each side there is nothing to tell apart, and a field that does not fit is found afterwards.
+    if (from.kind === open.kind && to.kind === open.kind)
+      return this.#coversContents(from, to, value, lacking)
     const own = from.kind === 'union' ? memberOf(from, value) : from
     if (!own) return false
     const source = own.kind === 'any' ? open : own
@@ -124,11 +135,9 @@ export class Translation {
   }
 
   #coversObject(from: ObjectShape, to: ObjectShape, value: Fields, lacking: Lacking): boolean {
-    for (const [name, { shape }] of to.fields) {
-      const written = from.fields.get(name)
+    for (const { name, shape, written } of this.#changedFields(from, to)) {
       if (written) {
-        if (Object.hasOwn(value, name) && !this.#covers(written.shape, shape, value[name], lacking))
-          return false
+        if (Object.hasOwn(value, name) && !this.#covers(written, shape, value[name], lacking)) return false
         continue
       }
       const field = this.#hydrated.get(to)?.get(name)
@@ -147,6 +156,19 @@ export class Translation {
         to.fields.has(name) ||
         this.#covers(from.fields.get(name)?.shape ?? (from.rest as Shape), rest, value[name], lacking),
     )
+  }
+
+  /** The reader's fields that the writer lacked, or had in another shape. The others need no look. */
+  #changedFields(from: ObjectShape, to: ObjectShape): readonly ChangedField[] {
+    const byWriter = this.#changed.get(to) ?? new Map<ObjectShape, ChangedField[]>()
+    let changed = byWriter.get(from)
+    if (!changed) {
+      changed = [...to.fields]
+        .map(([name, { shape }]) => ({ name, shape, written: from.fields.get(name)?.shape }))
+        .filter(({ shape, written }) => !written || shapeId(written) !== shapeId(shape))
+      this.#changed.set(to, byWriter.set(from, changed))
+    }
+    return changed
   }
 }
 

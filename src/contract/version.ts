@@ -9,6 +9,7 @@ import { droppedFields } from './dropped-fields.js'
 import { hasLookalikes } from './lookalikes.js'
 import { isTopLevel, isWithin, type Marked, mark } from './paths.js'
 import { lacksSources } from './rules.js'
+import { withSameFieldsChecked } from './same-fields.js'
 import { widens } from './widening.js'
 
 export type HydratePolicy = 'background' | 'wait'
@@ -65,6 +66,7 @@ export class Version {
   #hasLookalikes: boolean | undefined
   #asFormerlyRead: Version | undefined
   #older: Shape | undefined
+  #arrivingChecked: Shape | undefined
   #added: readonly AddedField[] | undefined
   #dropped: readonly string[] | undefined
   readonly #variants = new Map<string, Marked>()
@@ -234,6 +236,15 @@ export class Version {
   /** The shape of a value that has come up the step, before `initial` and `hydrate` fill it in. */
   arriving(pending: readonly HydratedField[]): Marked {
     return this.#variant('arriving', pending)
+  }
+
+  /**
+   * As `arriving`, for a whole value that has just been checked at the previous version and that no `up` has touched.
+   * The fields that the step leaves alone are not walked again, so a run of such steps costs little more than one.
+   */
+  get arrivingChecked(): Shape {
+    this.#arrivingChecked ??= withSameFieldsChecked(this.previous?.shape, this.arriving([]).shape)
+    return this.#arrivingChecked
   }
 
   #variant(stage: 'lacking' | 'arriving', pending: readonly HydratedField[]): Marked {

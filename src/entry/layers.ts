@@ -76,14 +76,24 @@ export function viewLayer(older: Versioned, difference: Difference | undefined):
 
 /** `base` is the index of the layer whose value the field was fetched for. */
 export function fieldLayer(field: HydratedField, base: number, values: readonly unknown[]): LayerDraft {
-  return draft(LayerKind.field, field.version, encodeJson(values), `${base}:${field.path}`)
+  return draft(LayerKind.field, field.version, encodeJson(values), fieldNote(field, base))
+}
+
+/** Kept, since a migrated hit would spend longer on joining a note than on comparing it. */
+const fieldNotes = new WeakMap<HydratedField, string>()
+
+function fieldNote(field: HydratedField, base: number): string {
+  if (base > 0) return `${base}:${field.path}`
+  if (!fieldNotes.has(field)) fieldNotes.set(field, `0:${field.path}`)
+  return fieldNotes.get(field) as string
 }
 
 export function findFieldLayer(entry: Entry, field: HydratedField, base: number): Layer | undefined {
-  return entry.layers.find(
-    (layer) =>
-      layer.kind === LayerKind.field && isOf(layer, field.version) && layer.note === `${base}:${field.path}`,
-  )
+  const wanted = fieldNote(field, base)
+  for (const layer of entry.layers) {
+    if (layer.kind === LayerKind.field && isOf(layer, field.version) && layer.note === wanted) return layer
+  }
+  return undefined
 }
 
 export function tagsLayer(version: Version, tokens: readonly TagToken[]): LayerDraft {

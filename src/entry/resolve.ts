@@ -41,7 +41,7 @@ export function resolve(entry: Entry, reader: Version): Resolution {
       return { kind: 'damaged' }
     }
   }
-  const view = own ?? entry.layers.find((layer) => isView(layer) && isOf(layer, reader))
+  const view = own ?? viewAt(entry, reader)
   if (view) return resolveFrom(entry, view, reader)
   let isMiss = false
   for (let version = reader.previous; version; version = version.previous) {
@@ -84,6 +84,11 @@ function valueAt({ layers }: Entry, version: Version): Layer | undefined {
     if (layer.kind === LayerKind.partial) partial = layer
   }
   return partial
+}
+
+function viewAt({ layers }: Entry, version: Version): Layer | undefined {
+  for (const layer of layers) if (isView(layer) && isOf(layer, version)) return layer
+  return undefined
 }
 
 /** The value of one layer, brought up to `target`. A view's target is its own version. */

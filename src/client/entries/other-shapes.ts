@@ -25,7 +25,9 @@ const MAX_WRITERS = 100
 
 /** For an `auto` reader: makes the values that other shapes wrote under its number readable, where they are of use. */
 export class OtherShapes {
-  readonly #writers = new LRUCache<string, Writer | Promise<Writer | undefined>>({ max: MAX_WRITERS })
+  readonly #writers = new LRUCache<string | number, Writer | Promise<Writer | undefined>>({
+    max: MAX_WRITERS,
+  })
 
   /** With no `goLive`, every writer is taken at its word. */
   constructor(
@@ -37,12 +39,13 @@ export class OtherShapes {
   /** Gives a promise only the first time that it meets a shape. */
   open(entry: Entry): Soon<Entry> {
     if (isLoadedAt(entry, this.reader)) return entry
-    const waits = entry.layers
-      .filter((layer) => this.#isOther(layer))
-      .map((layer) =>
-        andThen(this.#writerOf(layer), (writer) => writer && this.#attach(entry, layer, writer)),
-      )
-    return waits.some((it) => it instanceof Promise) ? Promise.all(waits).then(() => entry) : entry
+    const waits: Promise<void>[] = []
+    for (const layer of entry.layers) {
+      if (!this.#isOther(layer)) continue
+      const wait = andThen(this.#writerOf(layer), (writer) => writer && this.#attach(entry, layer, writer))
+      if (wait) waits.push(wait)
+    }
+    return waits.length > 0 ? Promise.all(waits).then(() => entry) : entry
   }
 
   #isOther({ kind, version, shape }: Layer): boolean {
@@ -79,7 +82,8 @@ export class OtherShapes {
   }
 
   #writerOf(layer: Layer): Soon<Writer | undefined> {
-    const name = `${layer.shape}${layer.note}`
+    // Printing the id would take longer than the rest of the look-up.
+    const name = layer.note ? `${layer.shape}${layer.note}` : layer.shape
     const known = this.#writers.get(name)
     if (known) return known
     const finding = this.#find(layer).then((writer) => {

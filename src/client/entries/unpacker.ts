@@ -52,9 +52,16 @@ export class Unpacker {
     if (!first || first.codec < ORDERED_JSON || isLoadedAt(entry, this.reader)) return entry
     const writer = this.#writerOf(first)
     const knowsShape = writer || first.translate
-    const isOfUse =
-      knowsShape || entry.layers.some((it) => it.kind === LayerKind.view && isOf(it, this.reader))
-    if (!isOfUse || (knowsShape && first.codec <= COMPACT)) return entry
+    if (knowsShape ? first.codec <= COMPACT : !this.#hasView(entry)) return entry
+    return this.#unpack(entry, first, writer)
+  }
+
+  #hasView({ layers }: Entry): boolean {
+    for (const layer of layers) if (layer.kind === LayerKind.view && isOf(layer, this.reader)) return true
+    return false
+  }
+
+  #unpack(entry: Entry, first: Layer, writer: Version | undefined): Entry | Promise<Entry> {
     if (first.codec === ORDERED_JSON) {
       const shape = this.#newerShape(entry, first.shape, false)
       if (shape && !(shape instanceof Promise)) {
@@ -113,8 +120,12 @@ export class Unpacker {
       this.#newer = { number, id, name: shapeName(id) }
     }
     const { id, name } = this.#newer
-    if (!isRequired && !this.attachments.find(name) && this.#slowReads++ % SLOW_READS_PER_FETCH > 0)
-      return undefined
+    const known = this.attachments.find(name)
+    if (known) {
+      this.attachments.need(name, known, endOf(entry))
+      return this.#shapeIn(known, id)
+    }
+    if (!isRequired && this.#slowReads++ % SLOW_READS_PER_FETCH > 0) return undefined
     const json = this.#attached(entry, name, (bytes) => this.#shapeIn(bytes, id) !== undefined)
     return ifAny(json, (bytes) => this.#shapeIn(bytes, id))
   }

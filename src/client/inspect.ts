@@ -1,10 +1,13 @@
 // The one way in for the CLI's commands: a bound cache's description, and the rules that they share with it.
+import type { Background } from '../base/background.js'
+import type { Clock, Random } from '../base/clock.js'
 import type { HydratedField, Version } from '../contract/version.js'
 import type { Codec } from '../entry/codecs.js'
 import type { Entry } from '../entry/format.js'
 import type { Key } from '../entry/keys.js'
 import type { Served } from '../entry/resolve.js'
 import type { Limits } from '../origin/limits.js'
+import type { Origin } from '../origin/origin.js'
 import type { Keyspace } from '../store/keyspace.js'
 import type { StoreLink } from '../store/link.js'
 import type { Store } from '../store/store.js'
@@ -37,8 +40,24 @@ export const REHEARSAL = Symbol.for('stillwarm.rehearsal')
 /** Gives what a client is to use in place of its store; `undefined` for a memory store of its own. */
 export type Rehearsal = (store: Store) => Store | undefined
 
+/** What a subpath that works beside a cache, as write-behind does, may use of its client. */
+export interface Host {
+  readonly clock: Clock
+  readonly random: Random
+  readonly instance: string
+  readonly storeTimeout: number
+  readonly events: Pick<Events, 'emit'>
+  readonly background: Background
+  readonly onClose: Set<() => void>
+  readonly isClosed: boolean
+  enter(): void
+  origin(name: string): Origin
+  checkOriginName(origin: string): void
+}
+
 /** What a command may know of a cache that the user's module has bound. */
 export interface Inspection {
+  readonly host: Host
   readonly version: Version
   readonly link: StoreLink
   readonly keyspace: Keyspace

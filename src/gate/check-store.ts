@@ -10,6 +10,7 @@ import {
 } from '../registry/history.js'
 import type { Survey } from '../registry/registry.js'
 import { type Retirement, retirementOf } from '../registry/retirement.js'
+import type { QueueStatus } from '../write-behind/report.js'
 import { supersedes } from './check-auto.js'
 import { error, type Finding, note } from './finding.js'
 
@@ -20,7 +21,11 @@ export interface Publication {
   readonly contracts: Histories
 }
 
-export function planPublication(lock: Histories, survey: Survey): Publication {
+export function planPublication(
+  lock: Histories,
+  survey: Survey,
+  queues: readonly QueueStatus[] = [],
+): Publication {
   const published: Histories = survey.published?.contracts ?? new Map()
   const findings: Finding[] = []
   const contracts = new Map(unite(lock, published))
@@ -50,6 +55,8 @@ export function planPublication(lock: Histories, survey: Survey): Publication {
       if (retirement.state === 'cached' && record?.retired) continue
       if (retirement.state !== 'safe') findings.push(refusal(name, number, retirement))
     }
+
+    for (const queue of queues) if (queue.contract === name) findings.push(...stillQueued(queue, isDropped))
 
     const versions = united.versions.map((it) => {
       const known = findVersion(published, name, it.version)
@@ -103,6 +110,27 @@ function refusal(contract: string, number: number, retirement: Retirement): Find
   return error(retirement.state === 'cached' ? 'version-still-cached' : 'retirement-unknown', subject, {
     message,
     fix,
+  })
+}
+
+/** An entry that is left costs a load, but a write is the only copy, so `--force` does not apply. */
+function stillQueued(queue: QueueStatus, isDropped: (number: number) => boolean): Finding[] {
+  const { contract, queued, setAside, writing } = queue
+  const numbers = new Set([...Object.keys({ ...queued, ...setAside }).map(Number), ...writing])
+  return [...numbers].filter(isDropped).map((number) => {
+    const [waiting = 0, aside = 0] = [queued[number], setAside[number]]
+    const state =
+      waiting + aside > 0
+        ? `it has writes in the write-behind queue (${waiting} waiting, ${aside} set aside)`
+        : 'it may have queued writes since an instance last reported on the write-behind queue'
+    return error(
+      'writes-queued',
+      { contract, number },
+      {
+        message: `${contract} v${number} cannot be dropped yet: ${state}.`,
+        fix: `Keep v${number} in the contract until a running instance has saved them, which it reports within a minute. Use \`retry\` or \`discard\` on any that are set aside.`,
+      },
+    )
   })
 }
 

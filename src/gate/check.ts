@@ -3,6 +3,7 @@ import type { Version } from '../contract/version.js'
 import type { Histories } from '../registry/history.js'
 import { type Place, survey } from '../registry/registry.js'
 import { storedSide } from '../shape/stored-side.js'
+import { queuesIn } from '../write-behind/report.js'
 import { checkAgainstRef, readLockAt } from './check-git.js'
 import { checkAgainstLock, checkGone, isEdited, isSettled } from './check-lock.js'
 import { planPublication, retirementNotes } from './check-store.js'
@@ -42,7 +43,7 @@ export async function checkProject(project: Project, options: CheckOptions = {})
     const readable = chainsOf(code).filter(({ versions }) => versions.every(isReadable))
     const next = recordCode(readable, lock, false)
     findings.push(
-      ...located(code, planPublication(next, seen).findings),
+      ...located(code, planPublication(next, seen, await queuesIn(place, next.keys())).findings),
       ...located(code, retirementNotes(next, seen)),
     )
   }

@@ -37,6 +37,7 @@ export type ErrorRule =
   | 'version-in-use'
   | 'version-still-cached'
   | 'retirement-unknown'
+  | 'writes-queued'
   | 'types-outdated'
   | 'type-not-storable'
   | 'type-unresolved'

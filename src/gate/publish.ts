@@ -1,6 +1,7 @@
 import { StoreError } from '../base/errors.js'
 import type { Histories } from '../registry/history.js'
 import { type Place, replaceRegistry, survey } from '../registry/registry.js'
+import { queuesIn } from '../write-behind/report.js'
 import { checkProject } from './check.js'
 import { planPublication } from './check-store.js'
 import { type Finding, InputError, toReport } from './finding.js'
@@ -45,7 +46,7 @@ export async function publish(
 ): Promise<Recorded> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const seen = await survey(place)
-    const { findings, contracts } = planPublication(lock, seen)
+    const { findings, contracts } = planPublication(lock, seen, await queuesIn(place, lock.keys()))
     const report = toReport(
       findings.map((it) =>
         force && FORCEABLE.includes(it.rule) ? { ...it, severity: 'note', fix: undefined } : it,

@@ -147,6 +147,7 @@ export function faultyStore(store: Store, options: FaultyStoreOptions = {}): Fau
 
   return {
     now: () => store.now(),
+    evicts: store.evicts,
     get partition() {
       return store.partition?.bind(store)
     },

@@ -3,11 +3,11 @@
 import { sleep, systemClock } from '../../base/clock.js'
 import type { Place } from '../../registry/registry.js'
 import type { Driver, Source } from '../../store/redis/driver.js'
+import { type Info, infoOf } from '../../store/redis/info.js'
 import { probeSpanning } from '../../store/redis/key-by-key.js'
 import { listenersKey, TRUST_MS } from '../../store/redis/listeners.js'
 import { sourceBehind } from '../../store/redis/operations.js'
 import { REFUSAL } from '../../store/redis/script.js'
-import { dropsUnknownCommands } from '../../store/redis/twemproxy.js'
 import { attempt, type Check, failed, ok, type Verdict, warning } from './check.js'
 
 /** Each command that a script calls, with arguments that leave a missing key missing. Redis refuses before it runs. */
@@ -36,9 +36,6 @@ const TRY = `local reply
 if ARGV[1] == 'TIME' then reply = redis.pcall('TIME') else reply = redis.pcall(ARGV[1], KEYS[1], unpack(ARGV, 2)) end
 return type(reply) == 'table' and reply.err or ''`
 
-/** The fields of INFO, for each primary. */
-type Info = readonly ReadonlyMap<string, string>[]
-
 /** Gives none for another kind of store. */
 export async function redisChecks(place: Place, start: string): Promise<Check[]> {
   const source = sourceBehind(place.link.store)
@@ -58,14 +55,6 @@ export async function redisChecks(place: Place, start: string): Promise<Check[]>
   ]
   await outlastSubscription(place)
   return checks
-}
-
-async function infoOf(driver: Driver): Promise<Info | undefined> {
-  if (await dropsUnknownCommands(driver)) return undefined
-  const texts = await Promise.all((await driver.primaries()).map((primary) => primary.send('info', [])))
-  return texts.map(
-    (text) => new Map([...`${text}`.matchAll(/^(\w+):(.*)$/gm)].map(([, a = '', b = '']) => [a, b])),
-  )
 }
 
 async function scripts(driver: Driver, key: string): Promise<Verdict> {

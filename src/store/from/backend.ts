@@ -39,7 +39,16 @@ export interface StoreBackend
   extends Partial<
     Pick<
       Store,
-      'claim' | 'roster' | 'tally' | 'subscribe' | 'watch' | 'retain' | 'isRemote' | 'partition' | 'shard'
+      | 'claim'
+      | 'roster'
+      | 'tally'
+      | 'subscribe'
+      | 'watch'
+      | 'retain'
+      | 'isRemote'
+      | 'partition'
+      | 'shard'
+      | 'evicts'
     >
   > {
   /**

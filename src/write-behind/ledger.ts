@@ -1,0 +1,195 @@
+// The ledger says which keys have writes to be saved. This file holds its rules, as plain functions of its state.
+
+/** `'aside'` holds writes that were set aside, and `'kept'` those that are saved but must be saved once more. */
+export type Lane = 'queued' | 'aside' | 'kept'
+
+/** Up to a batch of keys, which one call of `saveMany` takes up. */
+export interface Page {
+  /** A page whose keys change, other than by growing while it is open, gets a new id. */
+  id: number
+  /** The id of the oldest page that it descends from, which is what `flush` waits on. */
+  order: number
+  lane: Lane
+  /** The tag of the version that wrote to its keys. */
+  version: string
+  since: number
+  /** It is not claimed before this. */
+  due: number
+  count: number
+  /** Absent once they have moved to a key of their own. */
+  keys?: string[] | undefined
+  /** Whether that key may exist. */
+  isSpilled?: boolean | undefined
+  /** Whether keys may still join it. */
+  isOpen?: boolean | undefined
+  claim?: { readonly id: number; until: number } | undefined
+  /** Set once a call with its keys has failed. It counts those in which a key was alone. */
+  failures?: number | undefined
+  /** In the lane `'aside'`: the versions that have set it aside. Any other may try at once. */
+  triedBy?: string[] | undefined
+}
+
+export interface Ledger {
+  /** Gives ids and sequence numbers. It keeps up with the time, so that a new queue does not repeat an old one's. */
+  counter: number
+  /** For each version's tag, until when an instance of it is known to be saving. */
+  savers: Record<string, number>
+  /** Since when the write that has waited longest for room has done so. It counts `until` a time, unless renewed. */
+  longestWait?: { readonly since: number; readonly until: number } | undefined
+  pages: Page[]
+  /** Pages that are gone, and whose spilled keys are still to be removed. */
+  trash: number[]
+}
+
+/** What one instance brings to the rules. Times are on the queue's clock. */
+export interface Turn {
+  readonly now: number
+  readonly version: string
+  readonly batchSize: number
+}
+
+/** How long a claim, and a version's place among the savers, lasts unless it is renewed. */
+export const CLAIM_MS = 5000
+const WAIT_NOTE_MS = 1000
+const IDS_PER_MS = 1000
+
+export function emptyLedger(): Ledger {
+  return { counter: 0, savers: {}, pages: [], trash: [] }
+}
+
+export function nextId(ledger: Ledger, now: number): number {
+  ledger.counter = Math.max(ledger.counter + 1, Math.floor(now) * IDS_PER_MS)
+  return ledger.counter
+}
+
+/** Writes that are set aside take no room until there are `maxPending` of them, so the store holds twice that at most. */
+function roomIn({ pages }: Ledger, maxPending: number): number {
+  let [queued, others] = [0, 0]
+  for (const { lane, count } of pages) {
+    if (lane === 'queued') queued += count
+    else others += count
+  }
+  return Math.max(0, maxPending - queued - Math.max(0, others - maxPending))
+}
+
+/**
+ * The room for writes that have waited since a time. The instance that saves a batch is the first to know of the room
+ * that this makes, and could take it all for ever. So none is given while a write that has waited longer is noted.
+ */
+export function roomFor(ledger: Ledger, maxPending: number, since: number, now: number): number {
+  const { longestWait: noted } = ledger
+  return noted && noted.until > now && noted.since < since ? 0 : roomIn(ledger, maxPending)
+}
+
+export function noteWait(ledger: Ledger, since: number, now: number): void {
+  const { longestWait: noted } = ledger
+  const isDue = noted?.since === since && noted.until - now < WAIT_NOTE_MS / 2
+  if (!noted || noted.until <= now || since < noted.since || isDue)
+    ledger.longestWait = { since, until: now + WAIT_NOTE_MS }
+}
+
+/** Adds keys to the open page that is like `wanted`, and to new ones as each fills. */
+export function addKeys(
+  ledger: Ledger,
+  { now, batchSize }: Turn,
+  keys: readonly string[],
+  wanted: Pick<Page, 'lane' | 'version' | 'due' | 'triedBy'>,
+): void {
+  const { lane, version, due, triedBy } = wanted
+  let page = ledger.pages.find(
+    (it) => it.isOpen && it.lane === lane && it.version === version && `${it.triedBy}` === `${triedBy}`,
+  )
+  for (const key of keys) {
+    if (!page?.isOpen) {
+      const id = nextId(ledger, now)
+      page = { id, order: id, since: now, count: 0, keys: [], isOpen: true, ...wanted }
+      ledger.pages.push(page)
+    }
+    if (!page.keys?.includes(key)) page.count = page.keys?.push(key) ?? 0
+    if (lane === 'kept') page.due = Math.max(page.due, due)
+    if (page.count < batchSize) continue
+    page.isOpen = undefined
+    if (lane === 'queued') page.due = Math.min(page.due, now)
+  }
+}
+
+/** Ends the wait of pages that were only gathering writes. */
+export function hurry({ pages }: Ledger, now: number): void {
+  for (const page of pages) if (page.lane === 'queued' && page.isOpen) page.due = Math.min(page.due, now)
+}
+
+export function noteSaver(ledger: Ledger, { now, version }: Turn): void {
+  const others = Object.entries(ledger.savers).filter(([, until]) => until > now)
+  ledger.savers = { ...Object.fromEntries(others), [version]: now + CLAIM_MS }
+}
+
+export function isSaving({ savers }: Ledger, version: string, now: number): boolean {
+  return (savers[version] ?? 0) > now
+}
+
+export function isClaimLive({ pages }: Ledger, id: number, now: number): boolean {
+  return pages.some(({ claim }) => claim?.id === id && claim.until > now)
+}
+
+/** When this version may claim the page. Code leaves another version's writes to it, for as long as that is saving. */
+export function claimableAt(ledger: Ledger, page: Page, version: string): number {
+  const isUntried = page.triedBy !== undefined && !page.triedBy.includes(version)
+  const yieldsUntil = page.version === version ? 0 : (ledger.savers[page.version] ?? 0)
+  return Math.max(isUntried ? 0 : page.due, page.claim?.until ?? 0, yieldsUntil)
+}
+
+/**
+ * Claims the page that has been due longest, with any small ones that fit beside it. After a failure, a page that
+ * has never failed goes first, so that a few bad writes are not taken for an origin that is down.
+ */
+export function claimPage(ledger: Ledger, turn: Turn, hasJustFailed: boolean): Page | undefined {
+  const { now, version, batchSize } = turn
+  const isClean = (page: Page): boolean => page.failures === undefined && page.lane !== 'aside'
+  const due = ledger.pages
+    .filter((page) => claimableAt(ledger, page, version) <= now)
+    .sort((a, b) => a.due - b.due)
+  const page = (hasJustFailed ? due.find(isClean) : undefined) ?? due[0]
+  if (!page) return undefined
+
+  const canMerge = (it: Page): boolean =>
+    isClean(it) && !it.isSpilled && it.lane === page.lane && it.version === page.version
+  for (const other of canMerge(page) ? due.filter(canMerge) : []) {
+    if (other === page || page.count + other.count > batchSize) continue
+    page.keys = [...new Set([...(page.keys ?? []), ...(other.keys ?? [])])]
+    page.count = page.keys.length
+    page.id = nextId(ledger, now)
+    page.order = Math.min(page.order, other.order)
+    page.since = Math.min(page.since, other.since)
+    ledger.pages.splice(ledger.pages.indexOf(other), 1)
+  }
+  page.isOpen = undefined
+  page.claim = { id: nextId(ledger, now), until: now + CLAIM_MS }
+  noteSaver(ledger, turn)
+  return page
+}
+
+export function renewClaim(ledger: Ledger, turn: Turn, id: number): void {
+  const claim = ledger.pages.find((page) => page.claim?.id === id)?.claim
+  if (claim) claim.until = turn.now + CLAIM_MS
+  noteSaver(ledger, turn)
+}
+
+/** Takes a page out of the ledger. Gives `undefined`, and changes nothing, if the claim has passed to another. */
+export function takeClaimed(ledger: Ledger, id: number): Page | undefined {
+  const at = ledger.pages.findIndex(({ claim }) => claim?.id === id)
+  const [page] = at < 0 ? [] : ledger.pages.splice(at, 1)
+  if (page?.isSpilled) ledger.trash.push(page.id)
+  return page
+}
+
+/** Puts some keys of a page that was taken out back in its place. */
+export function putBack(
+  ledger: Ledger,
+  { now, version: own }: Turn,
+  { order, lane, version, since, triedBy }: Page,
+  rest: { readonly keys: string[] } & Pick<Page, 'due' | 'failures'>,
+): void {
+  if (rest.keys.length === 0) return
+  const page = { id: nextId(ledger, now), order, lane, version, since, count: rest.keys.length, ...rest }
+  ledger.pages.push({ ...page, triedBy: triedBy && [...new Set([...triedBy, own])] })
+}

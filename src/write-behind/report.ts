@@ -1,0 +1,141 @@
+// `status` and `publish` are given the cache's store, and the queue may be in another. So instances copy what they see
+// in the ledger to a roster in the cache's store. A copy is always a little old:
+//
+//   1. B reports that the queue is empty.
+//   2. A, the last instance of v1, queues a write and dies.
+//   3. `publish` reads B's report, and retires v1.
+//
+// So before A writes, it notes in the roster until when it may do so. Only a report from after then speaks for v1.
+
+import type { Place } from '../registry/registry.js'
+import { numberIn, QueueKeys } from './format.js'
+import type { Ledger } from './ledger.js'
+import { ledgerIn } from './queue.js'
+
+/** What one contract's write-behind queue holds. Times are on the store's clock. */
+export interface QueueStatus {
+  readonly contract: string
+  /** When it was counted. */
+  readonly at: number
+  /** Writes that wait to be saved, by the number of the version that made them. */
+  readonly queued: Readonly<Record<string, number>>
+  readonly setAside: Readonly<Record<string, number>>
+  /** How long the oldest of `queued` had waited, in milliseconds. */
+  readonly oldest: number | null
+  /** The versions that may have queued more since it was counted. */
+  readonly writing: readonly number[]
+}
+
+type Report = Omit<QueueStatus, 'contract' | 'writing'>
+
+const REPORT_LIFE_MS = 90 * 86_400_000
+const REPORT_EVERY_MS = 5000
+const WRITING_MS = 20_000
+
+const rosterKey = ({ keyspace }: Place): string => keyspace.control('queues')
+
+function countsIn({ pages }: Ledger, now: number): Omit<Report, 'at'> {
+  const counts = { queued: {}, aside: {}, kept: {} } as Record<string, Record<string, number>>
+  let oldest: number | null = null
+  for (const { lane, version, count, since } of pages) {
+    const inLane = counts[lane] as Record<string, number>
+    inLane[numberIn(version)] = (inLane[numberIn(version)] ?? 0) + count
+    if (lane === 'queued') oldest = Math.max(oldest ?? 0, Math.round(now - since))
+  }
+  return { queued: counts.queued ?? {}, setAside: counts.aside ?? {}, oldest }
+}
+
+/** Members are `<contract>` with a report, and `<contract> <version> <instance>` with a time. */
+function writersIn(members: ReadonlyMap<string, string>, contract: string): [string, number, number][] {
+  return [...members].flatMap(([member, until]) => {
+    const [name, version] = member.split(' ')
+    return name === contract && version
+      ? [[member, Number(version), Number(until)] as [string, number, number]]
+      : []
+  })
+}
+
+/** The queues of these contracts, and of any other that an instance has reported. It writes nothing. */
+export async function queuesIn(place: Place, contracts: Iterable<string>): Promise<QueueStatus[]> {
+  const { link, keyspace } = place
+  const { members } = await link.call((store) => store.roster(rosterKey(place)))
+  const names = new Set([...contracts, ...[...members.keys()].map((it) => it.split(' ')[0] as string)])
+  const found = await Promise.all(
+    [...names].sort().map(async (contract): Promise<QueueStatus[]> => {
+      const key = new QueueKeys(keyspace, contract).ledger
+      const [bytes] = await link.call((store) => store.read([key]), key)
+      const now = Math.round(link.store.now())
+      if (bytes) return [{ contract, at: now, ...countsIn(ledgerIn(bytes), now), writing: [] }]
+
+      const text = members.get(contract)
+      const report: Report = text ? JSON.parse(text) : { at: 0, queued: {}, setAside: {}, oldest: null }
+      const writers = writersIn(members, contract).filter(([, , until]) => until > report.at)
+      const writing = [...new Set(writers.map(([, version]) => version))]
+      return text || writing.length > 0 ? [{ contract, ...report, writing }] : []
+    }),
+  )
+  return found.flat()
+}
+
+/** One instance's part in that roster. The cache's store being down holds up nothing here. */
+export class Reporter {
+  readonly #member: string
+  #writingUntil = 0
+  #noted: Promise<unknown> | undefined
+  #last = { at: Number.NEGATIVE_INFINITY, kinds: '' }
+
+  constructor(
+    private readonly place: Place,
+    private readonly contract: string,
+    version: number,
+    instance: string,
+    private readonly queueNow: () => number,
+  ) {
+    this.#member = `${contract} ${version} ${instance}`
+  }
+
+  /** Whether this instance has yet to make a report that comes after its writes. */
+  get isWriting(): boolean {
+    return this.#writingUntil > Math.max(0, this.#last.at)
+  }
+
+  /** Call it, and await it, before a write is queued. */
+  noteWriting(): Promise<unknown> | undefined {
+    const now = this.#now()
+    if (this.#writingUntil - now > WRITING_MS / 2) return this.#noted
+    this.#writingUntil = now + WRITING_MS
+    this.#noted = this.#set(this.#member, `${this.#writingUntil}`).catch(() => (this.#writingUntil = now))
+    return this.#noted
+  }
+
+  /** Reads the ledger, and reports it every few seconds, or at once if other versions are set aside. */
+  async observe(read: () => Promise<Ledger>, isLast = false): Promise<Ledger> {
+    const at = this.#now()
+    const ledger = await read()
+    const report = { at, ...countsIn(ledger, this.queueNow()) }
+    const kinds = `${Object.keys(report.setAside)}`
+    if (!isLast && kinds === this.#last.kinds && Math.abs(at - this.#last.at) < REPORT_EVERY_MS) return ledger
+    this.#last = { at, kinds }
+    const sent = this.#send(report, isLast).catch(() => {})
+    if (isLast) await sent
+    return ledger
+  }
+
+  async #send(report: Report, isLast: boolean): Promise<void> {
+    const { members } = await this.#set(this.contract, JSON.stringify(report))
+    // An instance that is still writing may renew its note at any moment, so only old ones are removed.
+    const over = writersIn(members, this.contract).filter(
+      ([member, , until]) => until + WRITING_MS < report.at || (isLast && member === this.#member),
+    )
+    await Promise.all(over.map(([member]) => this.#set(member, null)))
+  }
+
+  #set(member: string, value: string | null): Promise<{ readonly members: ReadonlyMap<string, string> }> {
+    const key = rosterKey(this.place)
+    return this.place.link.call((store) => store.roster(key, { member, value, ttl: REPORT_LIFE_MS }), key)
+  }
+
+  #now(): number {
+    return Math.round(this.place.link.store.now())
+  }
+}

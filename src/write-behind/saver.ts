@@ -1,0 +1,179 @@
+import type { Background } from '../base/background.js'
+import type { Cancel } from '../base/clock.js'
+import { because, StoreError } from '../base/errors.js'
+import type { Origin } from '../origin/origin.js'
+import type { Slot } from '../origin/slots.js'
+import { Batch, type BatchParts } from './batch.js'
+import { SetAsideError } from './errors.js'
+import { CLAIM_MS, claimableAt, claimPage, isSaving, type Ledger, noteSaver, renewClaim } from './ledger.js'
+import type { Reporter } from './report.js'
+import { needsTidying, relist, tidy } from './upkeep.js'
+import { applyVerdicts } from './verdicts.js'
+
+export interface SaverParts extends Omit<BatchParts, 'onQueued'> {
+  readonly version: string
+  readonly origin: Origin
+  readonly background: Background
+  readonly reporter: Reporter
+  /** A page has been dealt with. */
+  onProgress(): void
+}
+
+/** An instance that has nothing to do looks this often, for what another may have left behind. */
+const IDLE_LOOK_MS = 60_000
+const BUSY_LOOK_MS = 1000
+const REFUSED_LOOK_MS = 250
+
+/** Watches the ledger, and saves its pages as the origin's budget allows. */
+export class Saver {
+  #state: 'resting' | 'looking' | 'stopped' = 'resting'
+  #isWoken = false
+  #cancelRest: Cancel | undefined
+  #slotsAsked = 0
+  readonly #saving = new Set<Promise<void>>()
+  #hasJustFailed = false
+  #mustRelist = false
+
+  constructor(private readonly parts: SaverParts) {}
+
+  /** Looks at the ledger now, or again once the look that is under way has ended. */
+  wake(): void {
+    this.#isWoken = true
+    if (this.#state !== 'resting') return
+    this.#state = 'looking'
+    this.#cancelRest?.()
+    this.#lookWhileWoken().finally(this.parts.background.hold())
+  }
+
+  /** The store may have lost part of the ledger. */
+  doubt(): void {
+    this.#mustRelist = true
+    this.wake()
+  }
+
+  /** Resolves once the pages that are being saved have been dealt with. */
+  stop(): Promise<unknown> {
+    this.#state = 'stopped'
+    this.#cancelRest?.()
+    return Promise.allSettled(this.#saving)
+  }
+
+  async #lookWhileWoken(): Promise<void> {
+    let rest = 0
+    while (this.#isWoken && this.#state === 'looking') {
+      this.#isWoken = false
+      rest = await this.#look().catch((error) => {
+        this.#report(error)
+        return BUSY_LOOK_MS
+      })
+    }
+    if (this.#state === 'stopped') return
+    this.#state = 'resting'
+    this.#cancelRest = this.parts.clock.after(rest, () => this.wake(), true)
+  }
+
+  /** Gives the time until the next look. */
+  async #look(): Promise<number> {
+    const { queue, reporter, version, origin } = this.parts
+    if (this.#mustRelist) await this.#relist()
+    const ledger = await reporter.observe(() => queue.ledger())
+    if (this.#state === 'stopped') return 0
+    const now = queue.now()
+    const times = ledger.pages.map((page) => claimableAt(ledger, page, version))
+    const due = times.filter((time) => time <= now).length
+    const { concurrency } = origin.budget.grant ?? origin.limits
+    const isRefused = due > 0 && origin.refusal !== undefined
+    while (!isRefused && this.#slotsAsked < Math.min(due, Math.max(1, concurrency))) this.#askForSlot()
+
+    // Other versions leave this one's writes alone only while it shows that it is there.
+    const hasOwn = ledger.pages.some((page) => page.lane === 'queued' && page.version === version)
+    if (hasOwn && !isSaving(ledger, version, now + CLAIM_MS / 2)) await queue.change(noteSaver)
+    if (needsTidying(ledger)) await tidy(queue)
+
+    const isBusy = due > 0 || reporter.isWriting || ledger.pages.some(({ lane }) => lane === 'queued')
+    const longest = isRefused ? REFUSED_LOOK_MS : isBusy ? BUSY_LOOK_MS : IDLE_LOOK_MS
+    return times.reduce((rest, time) => (time > now ? Math.min(rest, time - now) : rest), longest)
+  }
+
+  async #relist(): Promise<void> {
+    this.#mustRelist = false
+    await relist(this.parts.queue).catch((error) => {
+      this.#mustRelist = true
+      throw error
+    })
+  }
+
+  /** The slot comes before the claim, so that a page never waits on an instance that has no room to save it. */
+  async #askForSlot(): Promise<void> {
+    const { origin, background, onProgress } = this.parts
+    this.#slotsAsked++
+    const end = background.begin()
+    const slot = await origin.requests.take('background')
+    if (!slot || this.#state === 'stopped') {
+      this.#slotsAsked--
+      slot?.release(false)
+      return end()
+    }
+    const saving = this.#saveOnePage(slot).then(
+      () => this.wake(),
+      (error) => this.#report(error),
+    )
+    this.#saving.add(saving)
+    await saving
+    this.#saving.delete(saving)
+    onProgress()
+    end()
+  }
+
+  async #saveOnePage(slot: Slot): Promise<void> {
+    const { queue, clock } = this.parts
+    let batch: Batch | undefined
+    let cancelRenewal: Cancel | undefined
+    try {
+      const { page, ledger } = await this.#claim().finally(() => this.#slotsAsked--)
+      const claim = page?.claim?.id
+      if (!page || claim === undefined) return
+      const renew = (): void => {
+        queue.change((ledger, turn) => renewClaim(ledger, turn, claim)).catch(() => {})
+        cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
+      }
+      cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
+
+      const texts = await queue.keysOf(page)
+      if (!texts) await this.#relist()
+      batch = new Batch({ ...this.parts, onQueued: () => this.wake() }, page, ledger, slot)
+      const { verdicts } = batch
+      await batch.run(texts ?? []).catch((error) => this.#report(error))
+      this.#hasJustFailed = batch.hasSucceeded === false
+      await queue.change((ledger, turn) => applyVerdicts(ledger, turn, claim, texts ?? [], verdicts))
+      if (page.lane !== 'aside') this.#reportSetAside(batch)
+    } finally {
+      cancelRenewal?.()
+      if (batch?.hasSucceeded === undefined) slot.release(false)
+    }
+  }
+
+  #claim(): Promise<{ page: ReturnType<typeof claimPage>; ledger: Ledger }> {
+    return this.parts.queue.change((ledger, turn) => {
+      const page = claimPage(ledger, turn, this.#hasJustFailed)
+      return { page: page && { ...page }, ledger }
+    })
+  }
+
+  #reportSetAside({ verdicts }: Batch): void {
+    const { settings, onError } = this.parts
+    const reasons = [...verdicts.values()].flatMap((it) => (it.kind === 'aside' ? it.reason : []))
+    if (reasons.length === 0) return
+    const why =
+      reasons[0] === 'refused' ? '`saveMany` kept refusing them' : 'this code cannot make them whole'
+    onError(
+      new SetAsideError(`${settings.contract}: writes were set aside (${reasons.length}), since ${why}.`),
+    )
+  }
+
+  #report(error: unknown): void {
+    const { settings, onError } = this.parts
+    if (this.#state !== 'stopped')
+      onError(new StoreError(...because(`${settings.contract}: saving is held up.`, error)))
+  }
+}

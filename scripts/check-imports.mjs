@@ -4,7 +4,9 @@ import { posix } from 'node:path'
 import { globSync } from 'tinyglobby'
 
 const TOP_DOWN =
-  'cli testing nestjs otel ops gate client registry origin store entry contract shape base'.split(' ')
+  'cli testing nestjs otel ops gate write-behind client registry origin store entry contract shape base'.split(
+    ' ',
+  )
 // Inside client/: its top-level files, then `wrap` and the public types that it builds on, then the wrappers,
 // then the core, then the files that all of them share.
 const CLIENT_TOP_DOWN =
@@ -17,7 +19,7 @@ const CLIENT_FILES = {
   'stats.ts': 'shared',
 }
 const COMMANDS = /^src\/(cli|ops|gate)\//
-const MAIN_MAY_NOT_LOAD = /^src\/(cli|testing|nestjs|otel|ops|gate|store\/(redis|postgres))\//
+const MAIN_MAY_NOT_LOAD = /^src\/(cli|testing|nestjs|otel|ops|gate|write-behind|store\/(redis|postgres))\//
 const MAIN_PACKAGES = ['lru-cache', 'ms']
 const IMPORT = /^(?:import|export)( type)?\b[^'=;]*?\bfrom '([^']+)'|\bimport\('([^']+)'\)/gm
 

@@ -40,6 +40,7 @@ export class BoundCache {
     const { settings, entries, adoption } = this.#parts
     const { version, hydrators, codecs, load, loadMany } = settings
     return {
+      host: this.#runtime,
       version,
       link,
       keyspace,

@@ -12,6 +12,7 @@ import { type Fleet, newestOf } from '../registry/fleet.js'
 import { findVersion } from '../registry/history.js'
 import { type Place, type Survey, survey } from '../registry/registry.js'
 import { type VerifiedCounts, verifiedCounts } from '../registry/verified.js'
+import { type QueueStatus, queuesIn } from '../write-behind/report.js'
 import { type AdoptionStatus, adoptionStatus } from './adoption.js'
 import { type Forecasts, forecasterFor } from './auto-forecast.js'
 import { freshnessOf, isValue, readKey, visitStored } from './entries.js'
@@ -38,6 +39,8 @@ export interface Status {
   readonly sampled: boolean
   readonly contracts: readonly ContractStatus[]
   readonly origins: readonly OriginStatus[]
+  /** The write-behind queues. */
+  readonly queues: readonly QueueStatus[]
   readonly instances: number
   /** Live instances whose heartbeat cannot be read. */
   readonly unknownInstances: number
@@ -167,6 +170,7 @@ export async function status(place: Place, options: StatusOptions = {}): Promise
     sampled: contracts.some(({ entries }) => entries.sampled),
     contracts,
     origins,
+    queues: await queuesIn(place, known),
     instances: instancesIn(seen.fleet),
     unknownInstances: seen.fleet.unknownInstances,
     heartbeatsSince: seen.fleet.since ?? null,

@@ -77,6 +77,11 @@ export interface Store {
    * last minute, so a needless call costs some reads.
    */
   readonly watch?: ((onChange: () => void) => () => void) | undefined
+  /**
+   * Whether the store may drop a key that has no expiry, to make room; or a function that asks its server, and gives
+   * `undefined` if that will not say. `writeBehind` takes only a queue that says it does not.
+   */
+  readonly evicts?: boolean | (() => Promise<boolean | undefined>) | undefined
   /** Marks the store as used by one more client. Connections that it opened close with the last release. */
   retain(): () => Promise<void>
 }

@@ -15,6 +15,7 @@ import { isSettled, printContract, printSettled } from '../contract-status.js'
 import { duration, relative, time } from '../figures.js'
 import { toJson } from '../json.js'
 import { printOrigins } from '../origins.js'
+import { printQueues } from '../queues.js'
 import { redact, type StoreOptions, withStore } from '../store.js'
 import { count, type Terminal } from '../terminal.js'
 
@@ -99,6 +100,7 @@ function print(terminal: Terminal, found: Status): void {
     printContract(terminal, contract, now)
     terminal.line()
   }
+  printQueues(terminal, found.queues, now)
   const active = origins.filter(
     (it) => origins.length <= SHORT_LIST || it.throttle || it.inUse + it.pace.callsPerSecond > 0,
   )

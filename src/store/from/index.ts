@@ -65,6 +65,7 @@ export function storeFrom(backend: StoreBackend, options: StoreFromOptions = {})
     partition: backend.partition?.bind(backend),
     shard: backend.shard?.bind(backend),
     isRemote: backend.isRemote,
+    evicts: backend.evicts,
   }
 }
 

@@ -60,6 +60,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
 
   return {
     now: () => clock.now(),
+    evicts: true,
     async read(keys) {
       const now = clock.now()
       return keys.map((key) => keyspace.item(key, now)?.bytes ?? null)

@@ -50,6 +50,7 @@ export function postgresStore(postgres: string | PostgresPool, options: Postgres
 
   return storeFrom({
     isRemote: true,
+    evicts: false,
     read: (keys) => readRows(table, keys),
     scan: (prefix, cursor, count) => scanRows(table, prefix, cursor, count),
 

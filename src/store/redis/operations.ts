@@ -8,6 +8,7 @@ import { ADD_TO_SET, CLAIM, claimArguments, ROSTER, TALLY } from './control-scri
 import { type Argument, randomNode, type Source, storeError } from './driver.js'
 import { FailoverWatch } from './failover-watch.js'
 import { hashSlotOf, keyInSlot } from './hash-slot.js'
+import { evictsLastingKeys } from './info.js'
 import { KeyByKey } from './key-by-key.js'
 import { Listeners } from './listeners.js'
 import { nodeReader } from './node-reads.js'
@@ -148,6 +149,7 @@ export function storeOn(source: Source): Store {
   const store: Store = {
     now: () => Date.now() + offset,
     isRemote: true,
+    evicts: () => source.use(evictsLastingKeys).catch(fail),
     partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
     shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,
     read: cluster

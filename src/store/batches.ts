@@ -6,10 +6,11 @@ import type { ValueSizes } from './value-sizes.js'
 /** What a key holds: bytes, `null` for nothing, or `undefined` if the store did not say. */
 export type Seen = Buffer | null | undefined
 
-// A turn's keys go in a few commands, so that Redis works on one while this process decodes another.
-const COMMANDS_PER_TURN = 4
+const COMMANDS_WHEN_IDLE = 2
 const FEWEST_KEYS = 16
 const MOST_KEYS = 128
+/** The values of one reply are decoded together. Many large ones would outlive the collector's young generation. */
+const REPLY_BYTES = 256 * 1024
 /**
  * A command holds no more than this, unless a single value is larger. With a script's text, that stays under the
  * lowest limit that a host is known to have, 1,000,000 bytes.
@@ -61,31 +62,45 @@ export function spanningPartitions(read: Store['read']): Store['read'] {
   return Object.assign(read, { spansPartitions: true })
 }
 
+/**
+ * How many of a turn's keys go in one command. Each command costs both sides a system call, so few is best, but the
+ * store should work on one while this process decodes another. So they are divided only if nothing is in flight.
+ */
+export function keysPerCommand(count: number, isIdle: boolean, bytesEach = 0): number {
+  const forOverlap = isIdle ? Math.max(FEWEST_KEYS, Math.ceil(count / COMMANDS_WHEN_IDLE)) : count
+  return Math.min(forOverlap, MOST_KEYS, Math.ceil(REPLY_BYTES / bytesEach))
+}
+
 /** Keys may share a batch if this gives the same for them. With none, any may. */
 type GroupOf = ((key: string) => unknown) | undefined
 
 export function readBatches<T extends QueuedRead>(
   store: Store,
   reads: readonly T[],
+  maxKeys = MOST_KEYS,
   sizeOf?: (one: T) => number,
 ): (readonly T[])[] {
-  if (!('spansPartitions' in store.read)) return split(reads, store.partition?.bind(store), sizeOf)
+  if (!('spansPartitions' in store.read)) return split(reads, maxKeys, store.partition?.bind(store), sizeOf)
   // Until the shards are known, a batch of one partition is the only kind that cannot wait on two of them.
-  return split(reads, (key) => store.shard?.(key) ?? store.partition?.(key), sizeOf)
+  return split(reads, maxKeys, (key) => store.shard?.(key) ?? store.partition?.(key), sizeOf)
 }
 
-export function writeBatches<T extends QueuedWrite>(store: Store, writes: readonly T[]): (readonly T[])[] {
-  return split(writes, store.partition?.bind(store), sizeOfWrite)
+export function writeBatches<T extends QueuedWrite>(
+  store: Store,
+  writes: readonly T[],
+  maxKeys = MOST_KEYS,
+): (readonly T[])[] {
+  return split(writes, maxKeys, store.partition?.bind(store), sizeOfWrite)
 }
 
 /** Divides queued reads or writes into batches of one group each, capped by keys and by bytes, in order. */
 function split<T extends { readonly key: string }>(
   queued: readonly T[],
+  maxKeys: number,
   groupOf: GroupOf,
   sizeOf?: (one: T) => number,
 ): (readonly T[])[] {
   if (queued.length <= 1) return queued.length === 0 ? [] : [queued]
-  const maxKeys = Math.min(MOST_KEYS, Math.max(FEWEST_KEYS, Math.ceil(queued.length / COMMANDS_PER_TURN)))
   const batches: T[][] = []
   if (!groupOf && !sizeOf && queued.every(({ key }) => key.length <= SHORT_KEY)) {
     for (let at = 0; at < queued.length; at += maxKeys) batches.push(queued.slice(at, at + maxKeys))
@@ -112,11 +127,8 @@ function split<T extends { readonly key: string }>(
 export function readCommand(store: Store, batch: readonly QueuedRead[], sizes: ValueSizes): Command {
   const keys = batch.map(({ key }) => key)
   const answer = (found: readonly (Buffer | null)[]): void => {
-    for (let at = 0; at < batch.length; at++) {
-      const { key, reply } = batch[at] as QueuedRead
-      sizes.record(key, found[at] as Buffer | null)
-      reply.resolve(found[at])
-    }
+    sizes.recordReply(keys, found)
+    for (let at = 0; at < batch.length; at++) batch[at]?.reply.resolve(found[at])
   }
   return {
     key: keys[0],

@@ -107,7 +107,7 @@ export class LargeLane {
       ...writeBatches(store, writes).map((batch) =>
         this.#tracked(batch, writeCommand(store, batch, options)),
       ),
-      ...readBatches(store, reads, ({ bytes }) => bytes).map((batch) =>
+      ...readBatches(store, reads, undefined, ({ bytes }) => bytes).map((batch) =>
         this.#tracked(batch, readCommand(store, batch, sizes)),
       ),
     ]

@@ -1,6 +1,7 @@
 import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
 import {
+  keysPerCommand,
   type QueuedRead,
   type QueuedWrite,
   type Receipt,
@@ -213,11 +214,14 @@ export class StoreLink {
       if (writes.length > 0) writes = this.#largeLane.divertWrites(writes)
       reads = this.#largeLane.divertReads(reads)
     }
+    const isIdle = this.#isIdle
     const commands: Command[] = []
-    for (const batch of writeBatches(store, writes)) {
+    for (const batch of writeBatches(store, writes, keysPerCommand(writes.length, isIdle))) {
       commands.push(writeCommand(store, batch, this.options))
     }
-    for (const batch of readBatches(store, reads)) commands.push(readCommand(store, batch, this.#sizes))
+    const maxReads = keysPerCommand(reads.length, isIdle, this.#sizes.typical)
+    for (const batch of readBatches(store, reads, maxReads))
+      commands.push(readCommand(store, batch, this.#sizes))
     if (commands.length > 0) this.#send(commands)
 
     // The lane goes last, so that a large write never overtakes an earlier small write of its key. It goes on

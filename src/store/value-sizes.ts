@@ -24,6 +24,9 @@ export class ValueSizes {
   /** The keys of a read that the store never answered, perhaps because the reply was too large. */
   #suspects = new Set<string>()
 
+  /** The mean size of the values in the last reply to several keys. */
+  typical = 0
+
   /** True in a process that has met no large value, whose reads then need no look-up at all. */
   get isEmpty(): boolean {
     return this.#known.size + this.#guesses.size + this.#suspects.size === 0
@@ -40,6 +43,16 @@ export class ValueSizes {
     const start = this.#guessedStartOf(key)
     if (start !== undefined) return this.#guesses.get(start) as number
     return this.#suspects.has(key) ? SUSPECT_BYTES : 0
+  }
+
+  recordReply(keys: readonly string[], found: readonly (Buffer | null)[]): void {
+    let total = 0
+    for (let at = 0; at < keys.length; at++) {
+      const bytes = found[at] as Buffer | null
+      total += bytes ? bytes.length : 0
+      this.record(keys[at] as string, bytes)
+    }
+    if (keys.length > 1) this.typical = total / keys.length
   }
 
   /** Learns from what a key was found to hold, or is about to be given. */

@@ -97,6 +97,25 @@ describe('the table', () => {
     await until('only two rows are left', async () => (await server.sql('SELECT FROM swept')).length === 2)
     expect(await store.read(['long', 'forever'])).not.toContain(null)
   })
+
+  test('is swept by heartbeats too, which take no further statement for a few rows', async () => {
+    const store = open('beaten')
+    const beat = () => store.roster('roster', { member: 'a', value: '', ttl: LONG })
+    const addExpired = (count) =>
+      server.sql(
+        `INSERT INTO beaten SELECT n::text::bytea, NULL, '', n, 'item:' FROM generate_series(1, ${count}) n`,
+      )
+    await beat()
+    await store.read(['a'])
+    await addExpired(50)
+    server.relay.onRequest = vi.fn()
+    await beat()
+    expect(server.relay.onRequest).toHaveBeenCalledTimes(1)
+    expect(await server.sql('SELECT FROM beaten')).toHaveLength(1)
+    await addExpired(2500)
+    await beat()
+    await until('only the roster is left', async () => (await server.sql('SELECT FROM beaten')).length === 1)
+  })
 })
 
 describe.each(['read\\ committed', 'serializable'])('instances that compete, at %s', (isolation) => {
@@ -118,6 +137,24 @@ describe.each(['read\\ committed', 'serializable'])('instances that compete, at 
       }),
     )
     expect(server.postgres.log).not.toContain('deadlock detected')
+  })
+
+  test('lose no member of a roster', async () => {
+    const names = (instance) => range(15).map((at) => `${instance} \0"é😀 ${at}`)
+    await Promise.all(
+      fleet().map(async (store, instance) => {
+        for (const member of names(instance))
+          await store.roster(`roster ${isolation}`, { member, value: member, ttl: LONG })
+      }),
+    )
+    const { members } = await open('contended').roster(`roster ${isolation}`)
+    expect(members).toEqual(
+      new Map(
+        range(6)
+          .flatMap(names)
+          .map((name) => [name, name]),
+      ),
+    )
   })
 
   test('lose no bump of a tally', async () => {
@@ -171,6 +208,16 @@ test("expiry goes by the server's clock, when this machine's is an hour slow", a
   expect(Math.abs(life - LONG)).toBeLessThan(60_000)
 })
 
+test("a heartbeat alone sets the store's clock, at first and after this machine's has moved", async () => {
+  const store = open('skewed')
+  for (const skew of [-3_600_000, 3_600_000]) {
+    vi.useFakeTimers({ toFake: ['Date'], now: vi.getRealSystemTime() + skew, shouldAdvanceTime: true })
+    await store.roster('roster', { member: 'a', value: '', ttl: LONG })
+    expect(Math.abs(store.now() - vi.getRealSystemTime())).toBeLessThan(60_000)
+    vi.useRealTimers()
+  }
+})
+
 describe('failures', () => {
   test('an acknowledged delete outlasts a crash, and the store carries on', async () => {
     const store = open('durable')
@@ -190,6 +237,18 @@ describe('failures', () => {
       await store.read(['kept'])
       return heard.isUp && onChange.mock.calls.length === 1
     })
+  })
+
+  test('a heartbeat outlasts a crash, and the next one tells that the server is new', async () => {
+    const store = open('restarted')
+    const onChange = vi.fn()
+    store.watch(onChange)
+    await store.roster('roster', { member: 'a', value: 'A', ttl: LONG })
+    await server.postgres.crash()
+    await server.postgres.start()
+    const { members } = await store.roster('roster', { member: 'b', value: 'B', ttl: LONG })
+    expect(Object.fromEntries(members)).toEqual({ a: 'A', b: 'B' })
+    expect(onChange).toHaveBeenCalledTimes(1)
   })
 
   test('a write whose reply is lost rejects, and is not sent again', async () => {

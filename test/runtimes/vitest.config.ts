@@ -3,9 +3,9 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   test: {
     include: ['test/runtimes/*.test.ts'],
-    globalSetup: ['test/runtimes/install.ts'],
-    // The test of an idle instance spends a minute waiting, and the others run meanwhile.
-    maxWorkers: 3,
+    globalSetup: ['test/runtimes/install.ts', 'test/postgres/support/programs.ts'],
+    // The three tests of an idle instance each spend a minute waiting, and the others run meanwhile.
+    maxWorkers: 5,
     testTimeout: 80_000,
   },
 })

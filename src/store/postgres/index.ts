@@ -1,14 +1,19 @@
 import type { Cancel } from '../../base/clock.js'
+import { KeyQueue } from '../../base/key-queue.js'
 import { checkOptionNames } from '../../base/options.js'
 import { storeFrom } from '../from/index.js'
 import type { Store } from '../store.js'
 import { Database, type PostgresPool } from './database.js'
 import { keepListening } from './notifications.js'
-import { changeRows, readRows, SERVER_TIME, scanRows } from './rows.js'
+import { changeRoster } from './roster.js'
+import { changeRows, readRows, SERVER_START, SERVER_TIME, scanRows } from './rows.js'
 import { Sweeper } from './sweeper.js'
 import { Table } from './table.js'
 
 export type { PostgresPool }
+
+/** How far the store's idea of the time may be from what a heartbeat shows, before the server is asked again. */
+const DRIFT_MS = 50
 
 /** The options of {@link postgresStore}. */
 export interface PostgresStoreOptions {
@@ -47,8 +52,16 @@ export function postgresStore(postgres: string | PostgresPool, options: Postgres
   const watchers = new Set<() => void>()
   let serverStart: string | undefined
   let users = 0
+  const rosters = new KeyQueue()
 
-  return storeFrom({
+  /** Another start time may be that of a standby, which was promoted before it had the last writes. */
+  function noteStart(start: string | undefined): void {
+    const hasChanged = serverStart !== undefined && serverStart !== start
+    serverStart = start
+    if (hasChanged) for (const onChange of watchers) onChange()
+  }
+
+  const store: Store = storeFrom({
     isRemote: true,
     evicts: false,
     read: (keys) => readRows(table, keys),
@@ -60,15 +73,23 @@ export function postgresStore(postgres: string | PostgresPool, options: Postgres
     },
 
     async now() {
-      const [row] = await table.read<{ time: string; start: string }>({
-        text: `SELECT ${SERVER_TIME}::text AS time, extract(epoch FROM pg_postmaster_start_time())::text AS start`,
+      const [row] = await table.repeatable<{ time: string; start: string }>({
+        text: `SELECT ${SERVER_TIME}::text AS time, ${SERVER_START}::text AS start`,
       })
-      // Another start time may be that of a standby, which was promoted before it had the last writes.
-      const hasChanged = serverStart !== undefined && serverStart !== row?.start
-      serverStart = row?.start
-      if (hasChanged) for (const onChange of watchers) onChange()
+      noteStart(row?.start)
       return Number(row?.time)
     },
+
+    roster: (key, change) =>
+      rosters.run([key], async () => {
+        const sent = store.now()
+        const { roster, time, start, hasMoreToSweep } = await changeRoster(table, key, change)
+        noteStart(start)
+        if (hasMoreToSweep) sweeper.sweepIfDue()
+        // Only a read sets the store's clock, and an instance that is new or idle has made none lately.
+        if (time < sent - DRIFT_MS || time > store.now() + DRIFT_MS) await store.read([key])
+        return roster
+      }),
 
     watch(onChange) {
       watchers.add(onChange)
@@ -97,6 +118,7 @@ export function postgresStore(postgres: string | PostgresPool, options: Postgres
       }
     },
   })
+  return store
 }
 
 function tableIn(postgres: string | PostgresPool): string | null {

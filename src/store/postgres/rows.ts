@@ -7,6 +7,7 @@ import { channelName, payloadsOf } from './notifications.js'
 import { SERIALIZATION_FAILURE, type Table } from './table.js'
 
 export const SERVER_TIME = '(extract(epoch FROM statement_timestamp()) * 1000)::bigint'
+export const SERVER_START = 'extract(epoch FROM pg_postmaster_start_time())'
 
 /** An index takes about 2,700 bytes at most. A longer key than this is indexed by its start and its hash. */
 const INDEXED_BYTES = 512
@@ -14,15 +15,25 @@ const INDEXED_BYTES = 512
 const AFTER_ANY_REST = Buffer.alloc(33, 0xff)
 
 /** Keys are stored as bytes, which can hold a NUL, have no wildcards, and sort alike under every collation. */
-function idOf(key: string): Buffer {
+export function idOf(key: string): Buffer {
   const bytes = Buffer.from(key)
   if (bytes.length <= INDEXED_BYTES) return bytes
   return Buffer.concat([bytes.subarray(0, INDEXED_BYTES), createHash('sha256').update(bytes).digest()])
 }
 
+/** The key itself, if its id does not hold all of it. */
+export function longKeyOf(key: string): Buffer | null {
+  return Buffer.byteLength(key) > INDEXED_BYTES ? Buffer.from(key) : null
+}
+
 export async function readRows(table: Table, keys: readonly string[]): Promise<(Row | null)[]> {
   const ids = keys.map(idOf)
-  const found = await table.read<{ id: string; bytes: string; expires: string | null; version: string }>({
+  const found = await table.repeatable<{
+    id: string
+    bytes: string
+    expires: string | null
+    version: string
+  }>({
     text: `SELECT encode(id, 'hex') AS id, encode(bytes, 'base64') AS bytes, expires::text, version
       FROM ${table.name} WHERE id = ANY($1)`,
     values: [ids],
@@ -53,7 +64,7 @@ export async function changeRows(table: Table, changes: readonly RowChange[]): P
   )
   const values = [
     changes.map(({ key }) => idOf(key)),
-    changes.map(({ key }) => (Buffer.byteLength(key) > INDEXED_BYTES ? Buffer.from(key) : null)),
+    changes.map(({ key }) => longKeyOf(key)),
     changes.map(({ expected }) => expected),
     changes.map(({ next }) => next?.version ?? null),
     changes.map(({ next }) => next?.expires ?? null),
@@ -87,7 +98,7 @@ export async function scanRows(
   }
   const start = Buffer.from(prefix).subarray(0, INDEXED_BYTES)
   const end = Buffer.concat([start, AFTER_ANY_REST])
-  const rows = await table.read<{ cursor: string; key: string; live: boolean }>({
+  const rows = await table.repeatable<{ cursor: string; key: string; live: boolean }>({
     text: `SELECT encode(id, 'hex') AS cursor, encode(coalesce(long_key, id), 'base64') AS key,
         expires IS NULL OR expires > ${SERVER_TIME} AS live
       FROM ${table.name} WHERE id ${cursor === undefined ? '>=' : '>'} $1 AND id < $2 ORDER BY id LIMIT $3`,

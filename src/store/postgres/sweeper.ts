@@ -5,6 +5,17 @@ import type { Table } from './table.js'
 const SWEEP_EVERY_MS = 60_000
 const ROWS_PER_STATEMENT = 1000
 
+/**
+ * SQL that deletes up to `most` expired rows which meet `condition`, and gives a row for each. It waits for no lock, so
+ * it cannot deadlock with a batch, and instances that sweep at once share the work.
+ */
+export function sweepOf({ name }: Table, most: number, condition = 'true'): string {
+  return `DELETE FROM ${name} WHERE id = ANY(ARRAY(
+      SELECT id FROM ${name} WHERE expires <= ${SERVER_TIME} AND ${condition}
+      ORDER BY expires LIMIT ${most} FOR UPDATE SKIP LOCKED
+    )) RETURNING 1`
+}
+
 /** Frees the space of expired rows, which no read depends on. Writes prompt it, so an idle store needs no timer. */
 export class Sweeper {
   #sweptAt = -Infinity
@@ -25,14 +36,8 @@ export class Sweeper {
   }
 
   async #run(): Promise<void> {
-    const { name } = this.table
-    // It waits for no lock, so it cannot deadlock with a batch, and instances that sweep at once share the work.
-    const text = `WITH gone AS (
-        DELETE FROM ${name} WHERE id = ANY(ARRAY(
-          SELECT id FROM ${name} WHERE expires <= ${SERVER_TIME}
-          ORDER BY expires LIMIT ${ROWS_PER_STATEMENT} FOR UPDATE SKIP LOCKED
-        )) RETURNING 1
-      ) SELECT count(*) = ${ROWS_PER_STATEMENT} AS more FROM gone`
+    const text = `WITH gone AS (${sweepOf(this.table, ROWS_PER_STATEMENT)})
+      SELECT count(*) = ${ROWS_PER_STATEMENT} AS more FROM gone`
     const sweep = {}
     this.#sweep = sweep
     try {

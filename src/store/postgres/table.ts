@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { sleep, systemClock } from '../../base/clock.js'
 import { StoreError } from '../../base/errors.js'
 import { optionError } from '../../base/options.js'
 import { type Database, PostgresError, type Statement } from './database.js'
@@ -10,6 +11,7 @@ const NO_SUCH_TABLE_OR_FUNCTION = ['42P01', '42883']
 export const SERIALIZATION_FAILURE = '40001'
 /** The server is shutting down or has ended the session. */
 const CONNECTION_ENDED = /^(08|57P)/
+const PAUSE_MS = 4
 
 /** The table and its one function, which are made when they are first needed. */
 export class Table {
@@ -48,14 +50,16 @@ export class Table {
     }
   }
 
-  /** Runs a statement that changes nothing, and so can go again, as when the pool's idle connection was dead. */
-  async read<Columns>(statement: Statement): Promise<Columns[]> {
+  /** Runs a statement that does no harm if it runs twice, and so can go again, as when the pool's idle connection was dead. */
+  async repeatable<Columns>(statement: Statement): Promise<Columns[]> {
     await this.#prepared()
     for (let attempts = 1; ; attempts++) {
       try {
         return await this.write(statement)
       } catch (error) {
         if (!(error instanceof PostgresError) || attempts >= attemptsAfter(error)) throw error
+        // Random pauses part the instances that keep beating each other.
+        if (attempts > 1) await sleep(systemClock, Math.random() * attempts * PAUSE_MS)
       }
     }
   }
@@ -153,6 +157,6 @@ export class Table {
 }
 
 function attemptsAfter({ sqlState }: PostgresError): number {
-  if (sqlState === SERIALIZATION_FAILURE) return 10
+  if (sqlState === SERIALIZATION_FAILURE) return 30
   return sqlState === undefined || CONNECTION_ENDED.test(sqlState) ? 2 : 1
 }

@@ -6,10 +6,10 @@ import { nodeTls } from './cluster-tls.js'
 import { type Driver, isLost, isUnsent } from './driver.js'
 import { absorbLateErrors, ioredisDriver, NO_RECONNECT } from './ioredis.js'
 import { endWhenSilent } from './silence.js'
+import { refreshingSlots } from './slot-refresh.js'
 import type { RedisUrl } from './url.js'
 
 const CONNECT_MS = 5000
-const SLOTS_REFRESH_MS = 5000
 
 /** How long a connection is kept although its server refuses writes. */
 const READ_ONLY_MS = 5000
@@ -42,7 +42,6 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
       keyPrefix,
       lazyConnect: true,
       clusterRetryStrategy: null,
-      slotsRefreshInterval: SLOTS_REFRESH_MS,
       // Nodes are dialled on first use, and without a queue the commands behind the first would fail.
       // No command waits in it for a second connection, since there never is one.
       enableOfflineQueue: true,
@@ -90,7 +89,7 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
 export async function dial(client: Redis | Cluster, isPlain: boolean): Promise<Driver> {
   if (client instanceof Redis) endWhenSilent(absorbLateErrors(client))
   await client.connect()
-  if (client instanceof Cluster) return ioredisDriver(client)
+  if (client instanceof Cluster) return refreshingSlots(ioredisDriver(client), client)
   const about = await (isPlain ? client.ping() : client.info('cluster')).catch((error) => {
     if (isLost(error) || isUnsent(error)) throw error
     return ''

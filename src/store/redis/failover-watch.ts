@@ -4,6 +4,8 @@ import type { Source } from './driver.js'
 import { hashSlotOf } from './hash-slot.js'
 
 const PROBE_MS = 1000
+/** Does nothing, but is redirected if its key has another primary. */
+export const PROBE = 'return 0'
 
 /**
  * `Store.watch` for Redis. The client's events tell of most failovers, but not of a cluster's: no connection
@@ -54,7 +56,7 @@ export class FailoverWatch {
     compare()
     for (const [address, { key, at }] of this.#written) {
       if (Date.now() - at > FAILOVER_MEMORY_MS) this.#written.delete(address)
-      else this.source.driver?.evaluate('eval', 'return 0', [key], []).then(compare, compare)
+      else this.source.driver?.evaluate('eval', PROBE, [key], []).then(compare, compare)
     }
     if (this.#written.size > 0) this.#probeLater()
   }

@@ -27,6 +27,7 @@ export interface Parts {
   readonly values: Values
   readonly writes: Writes
   readonly saver: Saver
+  invalidate(keys: readonly Key[]): Promise<void>
 }
 
 /** Wires the queue to a cache that is bound already, and starts saving. */
@@ -74,7 +75,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
       return (await link.writeOnce(queue.swapOf(text, seen, record), keyspace.control('receipt:'), id))
         .applied
     },
-    onQueued: () => saver.wake(),
+    onQueued: (dueIn) => saver.wakeWithin(dueIn),
   })
   const saver: Saver = new Saver({
     settings,
@@ -91,6 +92,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
   })
   const read = (key: Key): Promise<unknown> => cache.get(key, { need: newest.open.map(pathOf) as never[] })
   const writes = new Writes({
+    timeout: settings.timeout,
     values,
     intake,
     background,
@@ -124,5 +126,5 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
     // The link reports a store that is down. A write checks again, and rejects.
     checkEviction().catch((error) => error instanceof OptionError && onError(error))
   }
-  return { settings, host, clock, queue, values, writes, saver }
+  return { settings, host, clock, queue, values, writes, saver, invalidate }
 }

@@ -1,4 +1,4 @@
-import { type Clock, systemClock } from '../base/clock.js'
+import type { Clock } from '../base/clock.js'
 import { OptionError } from '../base/errors.js'
 import type { StoreLink } from '../store/link.js'
 import type { Settings } from './settings.js'
@@ -23,7 +23,8 @@ export function evictionCheck(settings: Settings, link: StoreLink, clock: Clock)
   }
 
   if (typeof evicts !== 'function') {
-    const isTest = clock !== systemClock || process.env.NODE_ENV === 'test'
+    // Only `fakeClock()` has `advance`.
+    const isTest = 'advance' in clock || process.env.NODE_ENV === 'test'
     if (!isTest || queue.isRemote) judge(evicts)
     return async () => {}
   }

@@ -1,7 +1,7 @@
 // The protocol of write-behind.
 //
 // A store changes one key at a time, so the queue is two things. Each item with a write has a RECORD, which holds its
-// latest write. One LEDGER lists those items in pages of up to a batch, which is how savers find work without a scan,
+// latest write. One LEDGER lists those items in pages, which is how savers find work without a scan,
 // and what `maxPending` counts. Both change only by compare-and-set on a random stamp, so a command that is late or
 // sent twice undoes nothing. The rule that ties them: a record's key is always in some page. The reverse need not hold.
 //
@@ -32,7 +32,8 @@
 //
 // A load (reads.ts) reads the record, and asks the origin only if there is none. If the record went just before, its
 // save had been acknowledged, so the origin has it. If one comes just after, W4 voids the load's lease. That holds for
-// reloads, refreshes and hydrators too, and local tiers and stale entries go with W4, as with any delete.
+// reloads and refreshes too, and local tiers and stale entries go with W4, as with any delete. Another version's write
+// is served as its steps or views make it, and never stored, so no entry lacks a field that the queue holds.
 //
 // The cache's store is down. W4 fails, so the write rejects, since others may still serve the older entry. It is in the
 // queue all the same, and waits there, because S1 and S3 need that store too. Loads still look in the queue first.

@@ -36,8 +36,8 @@ export interface IntakeParts {
   prepare(): Promise<unknown>
   /** Sends a put that must apply at most once, and says whether it did. */
   putOnce(text: string, seen: Buffer, record: QueueRecord): Promise<boolean>
-  /** There is new work for the saver. */
-  onQueued(): void
+  /** There may be new work for the saver in so many milliseconds. */
+  onQueued(dueIn: number): void
 }
 
 const KEYS_PER_ROUND = 1000
@@ -54,6 +54,8 @@ export class Intake {
   readonly #waiting = new Map<string, Incoming>()
   #round = new Map<string, Incoming>()
   #isRunning = false
+  /** Whether this round has seen a page that is ready to be saved. */
+  #isDue = false
   #isClosed = false
   #cancelPause: Cancel | undefined
 
@@ -112,7 +114,8 @@ export class Intake {
         for (const { outcome } of round) outcome.reject(error)
       })
       this.#round = new Map()
-      this.parts.onQueued()
+      this.parts.onQueued(this.#isDue ? 0 : this.parts.settings.delay)
+      this.#isDue = false
       this.#pause()
     }
     this.#isRunning = false
@@ -151,6 +154,7 @@ export class Intake {
       const texts = writes.slice(0, room).map(({ write }) => write.text)
       addKeys(ledger, turn, texts, { lane: 'queued', version: turn.version, due: turn.now + delay })
       if (texts.length === room) hurry(ledger, turn.now)
+      this.#isDue = ledger.pages.some(({ due, claim }) => due <= turn.now && !claim)
       if (texts.length === 0) return { count: 0, sequence: 0 }
       ledger.longestWait = undefined
       noteSaver(ledger, turn)

@@ -3,7 +3,7 @@
 /** `'aside'` holds writes that were set aside, and `'kept'` those that are saved but must be saved once more. */
 export type Lane = 'queued' | 'aside' | 'kept'
 
-/** Up to a batch of keys, which one call of `saveMany` takes up. */
+/** Keys that wait together. One that is claimed has a batch at most, for one call of `saveMany`. */
 export interface Page {
   /** A page whose keys change, other than by growing while it is open, gets a new id. */
   id: number
@@ -51,6 +51,8 @@ export interface Turn {
 /** How long a claim, and a version's place among the savers, lasts unless it is renewed. */
 export const CLAIM_MS = 5000
 const WAIT_NOTE_MS = 1000
+/** A page takes this many keys even if batches are smaller, since the ledger grows with the number of pages. */
+const KEYS_PER_PAGE = 100
 const IDS_PER_MS = 1000
 
 export function emptyLedger(): Ledger {
@@ -107,9 +109,8 @@ export function addKeys(
     }
     if (!page.keys?.includes(key)) page.count = page.keys?.push(key) ?? 0
     if (lane === 'kept') page.due = Math.max(page.due, due)
-    if (page.count < batchSize) continue
-    page.isOpen = undefined
-    if (lane === 'queued') page.due = Math.min(page.due, now)
+    if (lane === 'queued' && page.count >= batchSize) page.due = Math.min(page.due, now)
+    if (page.count >= Math.max(batchSize, KEYS_PER_PAGE)) page.isOpen = undefined
   }
 }
 
@@ -165,7 +166,24 @@ export function claimPage(ledger: Ledger, turn: Turn, hasJustFailed: boolean): P
   page.isOpen = undefined
   page.claim = { id: nextId(ledger, now), until: now + CLAIM_MS }
   noteSaver(ledger, turn)
-  return page
+  return page.keys ? cutToBatch(ledger, turn, page.claim.id, page.keys) : page
+}
+
+/** Leaves a claim with the first batch of its page's keys, and gives its page; `undefined` if the claim is lost. */
+export function cutToBatch(ledger: Ledger, turn: Turn, claim: number, keys: string[]): Page | undefined {
+  const { now, batchSize } = turn
+  const page = ledger.pages.find((it) => it.claim?.id === claim)
+  if (!page || page.count <= batchSize) return page
+  const { due, failures, triedBy, isSpilled, id } = page
+  putBack(ledger, turn, page, { keys: keys.slice(batchSize), due, failures, triedBy })
+  if (isSpilled) ledger.trash.push(id)
+  const batch = {
+    id: nextId(ledger, now),
+    keys: keys.slice(0, batchSize),
+    count: batchSize,
+    isSpilled: undefined,
+  }
+  return Object.assign(page, batch)
 }
 
 export function renewClaim(ledger: Ledger, turn: Turn, id: number): void {
@@ -187,9 +205,9 @@ export function putBack(
   ledger: Ledger,
   { now, version: own }: Turn,
   { order, lane, version, since, triedBy }: Page,
-  rest: { readonly keys: string[] } & Pick<Page, 'due' | 'failures'>,
+  rest: { readonly keys: string[] } & Pick<Page, 'due' | 'failures' | 'triedBy'>,
 ): void {
   if (rest.keys.length === 0) return
-  const page = { id: nextId(ledger, now), order, lane, version, since, count: rest.keys.length, ...rest }
-  ledger.pages.push({ ...page, triedBy: triedBy && [...new Set([...triedBy, own])] })
+  const page = { id: nextId(ledger, now), order, lane, version, since, count: rest.keys.length }
+  ledger.pages.push({ ...page, triedBy: triedBy && [...new Set([...triedBy, own])], ...rest })
 }

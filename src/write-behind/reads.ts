@@ -1,18 +1,19 @@
 import { type Clock, sleep } from '../base/clock.js'
-import { StoreError, TimeoutError } from '../base/errors.js'
+import { StoreError } from '../base/errors.js'
 import { isPlainObject } from '../base/objects.js'
 import type { CallContext } from '../client/load/call.js'
 import { asMap, byKeyText } from '../client/load/loader.js'
 import { sitesOf } from '../contract/paths.js'
 import { parseValue } from '../contract/validate.js'
-import type { HydratedField } from '../contract/version.js'
+import type { HydratedField, Version } from '../contract/version.js'
 import type { Entry } from '../entry/format.js'
 import { type Key, keyText } from '../entry/keys.js'
 import { fieldLayer, findFieldLayer } from '../entry/layers.js'
 import { entryIn } from '../entry/parse.js'
 import { resolve, resolveFrom } from '../entry/resolve.js'
 import { withLayers } from '../entry/serialize.js'
-import { SetAsideError } from './errors.js'
+import { unreadable } from './errors.js'
+import { tagOf } from './format.js'
 import { Parsed } from './parsed.js'
 import type { Queue } from './queue.js'
 import { entryOf, isVacant, recordIn } from './record.js'
@@ -47,6 +48,8 @@ export interface ReadParts {
   readonly values: Values
   readonly clock: Clock
   readonly saver: { wake(): void }
+  /** Removes these items' entries from the cache, which voids any load or hydration of them that is under way. */
+  invalidate(keys: readonly Key[]): Promise<void>
 }
 
 /** Says that the queue has nothing newer than the origin. */
@@ -94,21 +97,12 @@ export class QueueFirst {
     )
   }
 
-  #valueOf(key: Key, context: CallContext): Promise<Parsed | undefined | typeof ASK_ORIGIN> {
-    return this.#consult(key, async (entry) =>
-      isDelete(entry) ? { found: undefined } : this.#completed(key, entry, context),
-    )
-  }
-
   /**
-   * Gives what `use` finds in the key's queued write. If it finds nothing, this code has no honest form of that write,
-   * and waits until other code has saved it: for half of `timeout`, so that the origin can still be asked.
+   * If this code has no honest form of the key's queued write, it waits until other code has saved it: for half of
+   * `timeout`, so that the origin can still be asked.
    */
-  async #consult<T>(
-    key: Key,
-    use: (entry: Entry) => Promise<{ readonly found: T } | undefined>,
-  ): Promise<T | typeof ASK_ORIGIN> {
-    const { queue, settings, clock, saver } = this.parts()
+  async #valueOf(key: Key, context: CallContext): Promise<Parsed | undefined | typeof ASK_ORIGIN> {
+    const { queue, settings, clock, saver, values } = this.parts()
     const { contract, timeout } = settings
     const deadline = clock.now() + timeout / 2
     for (let pause = 10; ; pause = Math.min(LONGEST_PAUSE_MS, 2 * pause)) {
@@ -118,26 +112,36 @@ export class QueueFirst {
       const entry = entryOf(record)
       if (!record || !entry)
         throw new StoreError(`${contract}: a queued write is damaged, or from a newer stillwarm.`)
-      const used = await use(entry)
-      if (used) return used.found
+      if (isDelete(entry)) return undefined
+      const value = await this.#completed(key, entry, context)
+      if (value && record.version !== tagOf(values.version)) await this.#keepOutOfCache([key])
+      if (value) return value
       if (record.state === 'saved') return ASK_ORIGIN
-      const problem = `${contract}: the item's latest write is of a version that this code cannot read`
-      if (record.reason) throw new SetAsideError(`${problem}, and has been set aside.`)
-      if (clock.now() >= deadline) throw new TimeoutError(`${problem}, and was not saved in time.`)
+      if (record.reason || clock.now() >= deadline) throw unreadable(contract, record)
       // If nobody is left to save it, this has it set aside, so that later reads fail without waiting.
       saver.wake()
       await sleep(clock, pause)
     }
   }
 
+  /**
+   * What steps, views and hydrators make of a queued write may differ from what the origin gives once it is saved. So
+   * it is served, and not stored. If the removal fails, so does the commit, or the client removes the entry later.
+   */
+  #keepOutOfCache(keys: readonly Key[]): Promise<void> {
+    return this.parts()
+      .invalidate(keys)
+      .catch(() => {})
+  }
+
   /** The write at this version. A field that it never held is no newer than the origin's, and is fetched there. */
-  async #completed(key: Key, entry: Entry, context: CallContext): Promise<{ found: Parsed } | undefined> {
+  async #completed(key: Key, entry: Entry, context: CallContext): Promise<Parsed | undefined> {
     const { values } = this.parts()
     const { version } = values
     const found = resolve(await values.open(entry), version)
     if (found.kind !== 'value' && found.kind !== 'blocked') return undefined
     const [field] = found.kind === 'value' ? found.pending : found.on
-    if (!field) return found.kind === 'value' ? { found: new Parsed(found.value) } : undefined
+    if (!field) return found.kind === 'value' ? new Parsed(found.value) : undefined
 
     const { base } = found
     const form = resolveFrom(entry, base, base.version < field.version.number ? field.version : version)
@@ -172,68 +176,36 @@ export class QueueFirst {
     return row === undefined ? undefined : [Object(await parseValue(version, row, '`load`'))[field.path]]
   }
 
+  /**
+   * An entry holds a queued write only at the version that made it, so a hydrator is never asked for a field that the
+   * write has. But its answer may follow from the origin's older row, and must not outlast the save.
+   */
   #hydrator(path: string, given: One | Hydrator): One | Hydrator {
-    const fetchWith =
+    const guarded =
       (fetch: One): One =>
-      async (key, context) => {
-        const { item, value } = context as Wanted
-        const queued = await this.#fieldOf(path, { key, item, value })
-        return queued === ASK_ORIGIN ? fetch(key, context) : queued
-      }
-    if (typeof given === 'function') return fetchWith(given)
+      (key, context) =>
+        this.#beforeHydrating([key]).then(() => fetch(key, context))
+    if (typeof given === 'function') return guarded(given)
     const { fetch, fetchMany } = given
-    if (typeof fetch === 'function') return { ...given, fetch: fetchWith(fetch) }
+    if (typeof fetch === 'function') return { ...given, fetch: guarded(fetch) }
     if (typeof fetchMany !== 'function') return given
-    return { ...given, fetchMany: (asked, context) => this.#fetchMany(path, fetchMany, asked, context) }
-  }
-
-  async #fetchMany(path: string, fetchMany: Many, asked: unknown[], context: object): Promise<unknown> {
-    const { topLevel } = this.#fieldAt(path)
-    const wanted = asked.map(
-      (it) => (topLevel ? { key: it, item: undefined, value: undefined } : it) as Wanted,
-    )
-    // What is left out stays pending, so one key's failure spares the others.
-    const queued = await Promise.allSettled(wanted.map((it) => this.#fieldOf(path, it)))
-    const isAsked = queued.map((it) => it.status === 'fulfilled' && it.value === ASK_ORIGIN)
-    if (!isAsked.includes(false)) return fetchMany(asked, context)
-
-    const rest = asked.filter((_, at) => isAsked[at])
-    const { signal, context: callers } = context as CallContext
-    const narrowed = {
-      signal,
-      context: callers,
-      get values() {
-        return (context as { values: unknown[] }).values.filter((_, at) => isAsked[at])
-      },
+    const guardedMany: Many = async (asked, context) => {
+      const isTopLevel = this.#fieldAt(path)?.topLevel
+      await this.#beforeHydrating(asked.map((it) => (isTopLevel ? (it as Key) : (it as Wanted).key)))
+      return fetchMany(asked, context)
     }
-    const found = new Map(rest.length > 0 ? asMap(await fetchMany(rest, narrowed), '`fetchMany`') : [])
-    for (const [at, it] of queued.entries())
-      if (it.status === 'fulfilled' && !isAsked[at]) found.set(asked[at], it.value)
-    return found
+    return { ...given, fetchMany: guardedMany }
   }
 
-  /** An entry may hold older code's view of a queued write, which lacks a field that the write itself has. */
-  #fieldOf(path: string, { key, item, value }: Wanted): Promise<unknown> {
-    const field = this.#fieldAt(path)
-    const { version, topLevel } = field
-    return this.#consult<unknown>(key, async (entry) => {
-      if (isDelete(entry)) return { found: ASK_ORIGIN }
-      const found = resolve(await this.parts().values.open(entry), version)
-      if (found.kind !== 'value') return undefined
-      if (found.pending.includes(field)) return { found: ASK_ORIGIN }
-      const at = topLevel
-        ? 0
-        : sitesOf(version.lacking(version.open), path, value).findIndex((it) => it.object === item)
-      const site = sitesOf(version.lacking(found.pending), path, found.value)[at]
-      // If the write has no such place, it has replaced the entry, and nothing will be added to that.
-      return { found: site ? site.object[site.name] : ASK_ORIGIN }
-    })
+  async #beforeHydrating(keys: readonly Key[]): Promise<void> {
+    const held = await this.parts().queue.records(keys.map(keyText))
+    const queued = keys.filter((_, at) => !isVacant(held[at] ?? null))
+    if (queued.length > 0) await this.#keepOutOfCache(queued)
   }
 
   /** A path that several steps hydrate has one hydrator, for the last of them. */
-  #fieldAt(path: string): HydratedField {
-    let { version } = this.parts().values
-    while (version.previous && !version.hydrated.some((it) => it.path === path)) version = version.previous
-    return version.hydrated.find((it) => it.path === path) as HydratedField
+  #fieldAt(path: string, version: Version = this.parts().values.version): HydratedField | undefined {
+    const own = version.hydrated.find((it) => it.path === path)
+    return own ?? (version.previous && this.#fieldAt(path, version.previous))
   }
 }

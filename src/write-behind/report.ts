@@ -26,7 +26,15 @@ export interface QueueStatus {
   readonly writing: readonly number[]
 }
 
-type Report = Omit<QueueStatus, 'contract' | 'writing'>
+type Counts = Pick<QueueStatus, 'queued' | 'setAside' | 'oldest'>
+
+interface Report extends Counts {
+  readonly at: number
+  /** The ledger's counter. */
+  readonly counter: number
+}
+
+const NO_REPORT: Report = { at: 0, counter: 0, queued: {}, setAside: {}, oldest: null }
 
 const REPORT_LIFE_MS = 90 * 86_400_000
 const REPORT_EVERY_MS = 5000
@@ -34,7 +42,7 @@ const WRITING_MS = 20_000
 
 const rosterKey = ({ keyspace }: Place): string => keyspace.control('queues')
 
-function countsIn({ pages }: Ledger, now: number): Omit<Report, 'at'> {
+function countsIn({ pages }: Ledger, now: number): Counts {
   const counts = { queued: {}, aside: {}, kept: {} } as Record<string, Record<string, number>>
   let oldest: number | null = null
   for (const { lane, version, count, since } of pages) {
@@ -65,10 +73,13 @@ export async function queuesIn(place: Place, contracts: Iterable<string>): Promi
       const key = new QueueKeys(keyspace, contract).ledger
       const [bytes] = await link.call((store) => store.read([key]), key)
       const now = Math.round(link.store.now())
-      if (bytes) return [{ contract, at: now, ...countsIn(ledgerIn(bytes), now), writing: [] }]
-
       const text = members.get(contract)
-      const report: Report = text ? JSON.parse(text) : { at: 0, queued: {}, setAside: {}, oldest: null }
+      const { counter, ...report }: Report = text ? JSON.parse(text) : NO_REPORT
+      // A ledger here speaks for itself, unless a report is ahead of it, as after the queue has moved to another store.
+      const ledger = bytes && ledgerIn(bytes)
+      if (ledger && ledger.counter >= counter)
+        return [{ contract, at: now, ...countsIn(ledger, now), writing: [] }]
+
       const writers = writersIn(members, contract).filter(([, , until]) => until > report.at)
       const writing = [...new Set(writers.map(([, version]) => version))]
       return text || writing.length > 0 ? [{ contract, ...report, writing }] : []
@@ -112,7 +123,7 @@ export class Reporter {
   async observe(read: () => Promise<Ledger>, isLast = false): Promise<Ledger> {
     const at = this.#now()
     const ledger = await read()
-    const report = { at, ...countsIn(ledger, this.queueNow()) }
+    const report = { at, counter: ledger.counter, ...countsIn(ledger, this.queueNow()) }
     const kinds = `${Object.keys(report.setAside)}`
     if (!isLast && kinds === this.#last.kinds && Math.abs(at - this.#last.at) < REPORT_EVERY_MS) return ledger
     this.#last = { at, kinds }

@@ -5,7 +5,17 @@ import type { Origin } from '../origin/origin.js'
 import type { Slot } from '../origin/slots.js'
 import { Batch, type BatchParts } from './batch.js'
 import { SetAsideError } from './errors.js'
-import { CLAIM_MS, claimableAt, claimPage, isSaving, type Ledger, noteSaver, renewClaim } from './ledger.js'
+import {
+  CLAIM_MS,
+  claimableAt,
+  claimPage,
+  cutToBatch,
+  isSaving,
+  type Ledger,
+  noteSaver,
+  type Page,
+  renewClaim,
+} from './ledger.js'
 import type { Reporter } from './report.js'
 import { needsTidying, relist, tidy } from './upkeep.js'
 import { applyVerdicts } from './verdicts.js'
@@ -19,6 +29,14 @@ export interface SaverParts extends Omit<BatchParts, 'onQueued'> {
   onProgress(): void
 }
 
+interface Claimed {
+  readonly claim: number
+  readonly page: Page
+  readonly texts: readonly string[]
+  /** As it was when the page was claimed. */
+  readonly ledger: Ledger
+}
+
 /** An instance that has nothing to do looks this often, for what another may have left behind. */
 const IDLE_LOOK_MS = 60_000
 const BUSY_LOOK_MS = 1000
@@ -29,6 +47,7 @@ export class Saver {
   #state: 'resting' | 'looking' | 'stopped' = 'resting'
   #isWoken = false
   #cancelRest: Cancel | undefined
+  #restsUntil = 0
   #slotsAsked = 0
   readonly #saving = new Set<Promise<void>>()
   #hasJustFailed = false
@@ -43,6 +62,13 @@ export class Saver {
     this.#state = 'looking'
     this.#cancelRest?.()
     this.#lookWhileWoken().finally(this.parts.background.hold())
+  }
+
+  /** Looks at the ledger within this time, and sooner than an idle instance would. */
+  wakeWithin(ms: number): void {
+    const wait = Math.min(ms, BUSY_LOOK_MS)
+    if (wait === 0 || this.#state !== 'resting') this.wake()
+    else if (this.parts.clock.now() + wait < this.#restsUntil) this.#rest(wait)
   }
 
   /** The store may have lost part of the ledger. */
@@ -69,18 +95,26 @@ export class Saver {
     }
     if (this.#state === 'stopped') return
     this.#state = 'resting'
-    this.#cancelRest = this.parts.clock.after(rest, () => this.wake(), true)
+    this.#rest(rest)
+  }
+
+  #rest(ms: number): void {
+    const { clock } = this.parts
+    this.#cancelRest?.()
+    this.#restsUntil = clock.now() + ms
+    this.#cancelRest = clock.after(ms, () => this.wake(), true)
   }
 
   /** Gives the time until the next look. */
   async #look(): Promise<number> {
-    const { queue, reporter, version, origin } = this.parts
+    const { queue, reporter, version, origin, settings } = this.parts
     if (this.#mustRelist) await this.#relist()
     const ledger = await reporter.observe(() => queue.ledger())
     if (this.#state === 'stopped') return 0
     const now = queue.now()
     const times = ledger.pages.map((page) => claimableAt(ledger, page, version))
-    const due = times.filter((time) => time <= now).length
+    const ready = ledger.pages.filter((_, at) => (times[at] as number) <= now)
+    const due = ready.reduce((calls, { count }) => calls + Math.ceil(count / settings.batchSize), 0)
     const { concurrency } = origin.budget.grant ?? origin.limits
     const isRefused = due > 0 && origin.refusal !== undefined
     while (!isRefused && this.#slotsAsked < Math.min(due, Math.max(1, concurrency))) this.#askForSlot()
@@ -130,22 +164,20 @@ export class Saver {
     let batch: Batch | undefined
     let cancelRenewal: Cancel | undefined
     try {
-      const { page, ledger } = await this.#claim().finally(() => this.#slotsAsked--)
-      const claim = page?.claim?.id
-      if (!page || claim === undefined) return
+      const claimed = await this.#claim().finally(() => this.#slotsAsked--)
+      if (!claimed) return
+      const { claim, page, texts, ledger } = claimed
       const renew = (): void => {
         queue.change((ledger, turn) => renewClaim(ledger, turn, claim)).catch(() => {})
         cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
       }
       cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
 
-      const texts = await queue.keysOf(page)
-      if (!texts) await this.#relist()
       batch = new Batch({ ...this.parts, onQueued: () => this.wake() }, page, ledger, slot)
       const { verdicts } = batch
-      await batch.run(texts ?? []).catch((error) => this.#report(error))
+      await batch.run(texts).catch((error) => this.#report(error))
       this.#hasJustFailed = batch.hasSucceeded === false
-      await queue.change((ledger, turn) => applyVerdicts(ledger, turn, claim, texts ?? [], verdicts))
+      await queue.change((ledger, turn) => applyVerdicts(ledger, turn, claim, texts, verdicts))
       if (page.lane !== 'aside') this.#reportSetAside(batch)
     } finally {
       cancelRenewal?.()
@@ -153,11 +185,20 @@ export class Saver {
     }
   }
 
-  #claim(): Promise<{ page: ReturnType<typeof claimPage>; ledger: Ledger }> {
-    return this.parts.queue.change((ledger, turn) => {
-      const page = claimPage(ledger, turn, this.#hasJustFailed)
-      return { page: page && { ...page }, ledger }
-    })
+  async #claim(): Promise<Claimed | undefined> {
+    const { queue, settings } = this.parts
+    const [first, ledger] = await queue.change(
+      (ledger, turn) => [claimPage(ledger, turn, this.#hasJustFailed), ledger] as const,
+    )
+    if (!first?.claim) return undefined
+    const claim = first.claim.id
+    const texts = await queue.keysOf(first)
+    // The store has lost them, so the page can go only once the records have been found in another way.
+    if (!texts) await this.#relist()
+    if (!texts || texts.length <= settings.batchSize)
+      return { claim, page: first, texts: texts ?? [], ledger }
+    const page = await queue.change((ledger, turn) => cutToBatch(ledger, turn, claim, texts))
+    return page && { claim, page, texts: texts.slice(0, settings.batchSize), ledger }
   }
 
   #reportSetAside({ verdicts }: Batch): void {

@@ -43,11 +43,13 @@ export async function tidy(queue: Queue): Promise<void> {
 
 function toSpill({ pages }: Ledger): Page[] {
   let inline = 0
-  return pages.filter(({ keys, count, isOpen, claim }) => {
-    if (!keys || claim) return false
-    inline += count
-    return inline > INLINE_KEYS && !isOpen && count >= FEWEST_TO_SPILL
-  })
+  return pages
+    .toSorted((a, b) => a.due - b.due)
+    .filter(({ keys, count, isOpen, claim }) => {
+      if (!keys || claim) return false
+      inline += count
+      return inline > INLINE_KEYS && !isOpen && count >= FEWEST_TO_SPILL
+    })
 }
 
 /** The keys that these pages list, less those of a spilled page that has gone since. */

@@ -1,12 +1,14 @@
 import type { Background } from '../base/background.js'
 import type { Backlog } from '../base/backlog.js'
-import { type Clock, type Random, sleep } from '../base/clock.js'
-import { because, ContentionError, LimitError, StoreError, ValueError } from '../base/errors.js'
+import { type Clock, type Random, sleep, waitAtMost } from '../base/clock.js'
+import { because, ContentionError, LimitError, StoreError, TimeoutError, ValueError } from '../base/errors.js'
 import { KeyQueue } from '../base/key-queue.js'
 import { andThen, type Soon } from '../base/soon.js'
 import { checkEdit, parseValue } from '../contract/validate.js'
 import { type Key, keyText, ownKey } from '../entry/keys.js'
 import { copy } from '../shape/conform.js'
+import { unreadable } from './errors.js'
+import { numberIn, tagOf } from './format.js'
 import type { Intake } from './intake.js'
 import { entryOf, recordIn } from './record.js'
 import type { Values } from './values.js'
@@ -19,6 +21,7 @@ export interface Prepared {
 }
 
 export interface WriteParts {
+  readonly timeout: number
   readonly values: Values
   readonly intake: Intake
   readonly background: Background
@@ -104,9 +107,9 @@ export class Writes {
     const { version } = values
     await intake.settled(text)
     for (let tries = 0; tries < MAX_UPDATE_TRIES; tries++) {
-      const seen = await intake.look(text)
+      const seen = await this.#editable(text)
       const value = await this.#latest(key, seen)
-      const result = await edit(value === undefined ? value : copy(value))
+      const result = await this.#inTime(() => edit(value === undefined ? value : copy(value)))
       if (value === undefined && result === undefined) return undefined
       const edited = await checkEdit({ version, value, pending: [] }, result, '`update`')
       if (await intake.add(text, values.encode(key, edited.value), seen)) {
@@ -117,6 +120,32 @@ export class Writes {
     }
     throw new ContentionError(
       `${version.contract}: \`update\` lost to other writers ${MAX_UPDATE_TRIES} times.`,
+    )
+  }
+
+  /** What the record key holds, once that is no write which this code would see only in part, as through a view. */
+  async #editable(text: string): Promise<Buffer> {
+    const { intake, values, clock, timeout } = this.parts
+    const { contract, number } = values.version
+    for (const deadline = clock.now() + timeout; ; await sleep(clock, LONGEST_PAUSE_MS)) {
+      const seen = await intake.look(text)
+      const record = recordIn(seen)
+      const entry = entryOf(record)
+      if (!record || !entry || record.state === 'saved' || numberIn(record.version) < number) return seen
+      if (record.version === tagOf(values.version) || (await values.whole(entry))) return seen
+      if (record.reason || clock.now() >= deadline) throw unreadable(contract, record)
+    }
+  }
+
+  /** Later writes of the key wait for the function, so one that awaits such a write would otherwise never end. */
+  async #inTime(edit: () => unknown): Promise<unknown> {
+    const { clock, timeout, values } = this.parts
+    const editing = Promise.resolve(edit()).then((result) => ({ result }))
+    await waitAtMost(clock, timeout, editing)
+    const edited = await Promise.race([editing, undefined])
+    if (edited) return edited.result
+    throw new TimeoutError(
+      `${values.version.contract}: the function of \`update\` ran past timeout (${timeout} ms).`,
     )
   }
 

@@ -5,7 +5,7 @@ import { INSPECT } from '../../src/client/inspect.js'
 import { publish } from '../../src/gate/publish.js'
 import { contract } from '../../src/index.js'
 import { status } from '../../src/ops/status.js'
-import { user1, user2, user3, V2, v1, v2, v3 } from '../support/fleet.js'
+import { metered, user1, user2, user3, V2, v1, v2, v3 } from '../support/fleet.js'
 import { behindFleet, lifeline } from './support.js'
 
 /** Queues a write under one release, which then stops before it has saved it. */
@@ -63,10 +63,41 @@ describe('a rollout', () => {
     expect(await world.run(old.getMany(['u', 'other']))).toEqual([user2('u'), user2('other')])
     const read = await world.run(next.getMany(['u', 'other'], { need: ['paymentTier'] }))
     expect(read.map((it) => it.paymentTier)).toEqual(['pro', 'free'])
-    expect(await world.layers('sw:user:u')).toEqual(['value 2', 'view 1', 'field 3'])
+    expect(await world.layers('sw:user:u')).toContain('value 3')
   })
 
-  it('does the same for a field in a list', async () => {
+  it('does not keep what it made of an older write, once that is saved', async () => {
+    const world = behindFleet()
+    const load = (key) => world.rows.get(key) && { ...user2(key), roles: ['admin', 'kept by the origin'] }
+    const [old, next] = [
+      world.instance(v1, { saveMany: metered(world, 1000, world.save) }),
+      world.instance(v2, { load }),
+    ]
+    await world.run(old.set('u', user1('u')).then(() => world.sleep(500)))
+    expect(await world.run(next.get('u'))).toEqual(user2('u'))
+    await world.run(old.flush())
+    expect(await world.run(next.get('u'))).toEqual(load('u'))
+  })
+
+  it.each(['fetch', 'fetchMany'])("does not keep what %s made of the origin's older row", async (kind) => {
+    const world = behindFleet()
+    const fetch = (key) => (world.rows.has(key) ? 'pro' : 'free')
+    const fetchMany = (keys) => new Map(keys.map((key) => [key, fetch(key)]))
+    const old = world.instance(v2, { saveMany: metered(world, 1000, world.save) })
+    const load = (key) => ({ ...user2(key), paymentTier: fetch(key) })
+    const next = world.instance(v3, {
+      load,
+      hydrate: { paymentTier: kind === 'fetch' ? fetch : { fetchMany } },
+    })
+    const tier = async () => (await world.run(next.get('u', { need: ['paymentTier'] }))).paymentTier
+    await world.run(old.set('u', user2('u')).then(() => world.sleep(500)))
+    await world.run(old.get('u'))
+    expect(await tier()).toBe('free')
+    await world.run(old.flush())
+    expect(await tier()).toBe('pro')
+  })
+
+  it('reads and hydrates a field in a list', async () => {
     const world = behindFleet()
     const Line = z.object({ sku: z.string() })
     const first = contract('cart').version(1, z.array(Line))
@@ -100,6 +131,13 @@ describe('a rollback', () => {
     world.instance(v2)
     await world.clock.advance(100)
     expect(world.rows.get('u')).toEqual(twoRoles)
+  })
+
+  it('does not update a newer write through its view', async () => {
+    const world = await leftBy(v2, twoRoles)
+    const old = world.instance(v1)
+    await expect(world.run(old.update('u', (it) => it))).rejects.toMatchObject({ code: 'WRITE_SET_ASIDE' })
+    await expectSetAside(world, old, 2)
   })
 
   it('saves a newer delete', async () => {

@@ -89,6 +89,28 @@ describe('saving', () => {
     expect(world.rows.get('k')).toBe(130)
   })
 
+  it('ends an update whose function waits for a later write of its key', async () => {
+    const world = behindFleet()
+    const cache = world.instance()
+    await expect(world.run(cache.update('k', () => cache.set('k', 2)))).rejects.toThrow('ran past timeout')
+    await world.run(cache.flush())
+    expect(world.rows.get('k')).toBe(2)
+  })
+
+  it('keeps to a batchSize that a deploy has lowered, for a backlog too', async () => {
+    const world = behindFleet()
+    const line = world.line()
+    line.state = 'failing'
+    const cutOff = world.instance(counts, { client: { store: line.store } })
+    await expect(world.run(cutOff.setMany(pairs(800)))).rejects.toThrow('will be saved')
+    await world.clock.advance(100)
+    expect(await world.held()).toHaveLength(803)
+    await world.run(world.instance(counts, { batchSize: 40 }).flush())
+    await world.clock.advance(1000)
+    expect(Math.max(...world.batches.map(({ size }) => size))).toBe(40)
+    expect([world.rows.size, await world.held(), world.takeCodes()]).toEqual([800, [], ['STORE_UNAVAILABLE']])
+  })
+
   it('leaves its writes to others when it is closed, and no timer', async () => {
     const world = behindFleet()
     const a = world.instance()

@@ -9,7 +9,7 @@ function setUp() {
   const waited: number[] = []
   function begin() {
     const began = clock.now()
-    const wait = { lastAnswer: -Infinity, expire: () => void waited.push(clock.now() - began) }
+    const wait = { began, lastAnswer: -Infinity, expire: () => void waited.push(clock.now() - began) }
     deadlines.add(wait)
     return wait
   }

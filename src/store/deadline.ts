@@ -6,6 +6,7 @@ const GRACE_MS = 10
 
 /** Something that waits for the store. */
 export interface Wait {
+  readonly began: number
   /** When the store last answered a part of it. */
   readonly lastAnswer: number
   expire(): void
@@ -19,8 +20,8 @@ export interface Wait {
  * milliseconds share one, and only those that outlast it get their own.
  */
 export class Deadlines<T extends Wait> {
-  /** When each wait began, until it has a timer of its own. */
-  readonly #young = new Map<T, number>()
+  /** Those with no timer of their own. They are few, and mostly end in order, so a list is cheaper than a map. */
+  #young: T[] = []
   readonly #timed = new Map<T, Cancel>()
   readonly #grace: number
   #graceEndsAt = Number.NEGATIVE_INFINITY
@@ -34,15 +35,15 @@ export class Deadlines<T extends Wait> {
   }
 
   get size(): number {
-    return this.#young.size + this.#timed.size
+    return this.#young.length + this.#timed.size
   }
 
   get all(): T[] {
-    return [...this.#timed.keys(), ...this.#young.keys()]
+    return [...this.#timed.keys(), ...this.#young]
   }
 
   add(wait: T): void {
-    const now = this.clock.now()
+    const now = wait.began
     // This goes by the time, because a timer may never fire: a test can discard it, and so can an edge runtime.
     const left = this.#graceEndsAt - now
     if (left <= 0 || left > this.#grace) {
@@ -50,13 +51,17 @@ export class Deadlines<T extends Wait> {
       this.#graceEndsAt = now + this.#grace
       this.#cancelGrace = this.clock.after(this.#grace, () => this.endGrace())
     }
-    this.#young.set(wait, now)
+    this.#young.push(wait)
   }
 
   delete(wait: T): void {
-    if (this.#young.delete(wait)) return
-    this.#timed.get(wait)?.()
-    this.#timed.delete(wait)
+    const at = this.#young.indexOf(wait)
+    if (at === 0) this.#young.shift()
+    else if (at > 0) this.#young.splice(at, 1)
+    else {
+      this.#timed.get(wait)?.()
+      this.#timed.delete(wait)
+    }
   }
 
   /** Cancels the shared timer, and gives each wait that relied on it one of its own. */
@@ -64,10 +69,10 @@ export class Deadlines<T extends Wait> {
     this.#cancelGrace?.()
     // Any time past the end of the grace was spent in a stall.
     const listenedUntil = Math.min(this.clock.now(), this.#graceEndsAt)
-    for (const [wait, began] of this.#young) {
-      this.#timed.set(wait, deadline(this.clock, this.timeout, Math.max(0, listenedUntil - began), wait))
+    for (const wait of this.#young) {
+      this.#timed.set(wait, deadline(this.clock, this.timeout, Math.max(0, listenedUntil - wait.began), wait))
     }
-    this.#young.clear()
+    this.#young = []
     this.#graceEndsAt = Number.NEGATIVE_INFINITY
   }
 }

@@ -73,12 +73,13 @@ export class StoreLink {
     return [...this.#servers.values()].some((server) => server.isCircuitOpen)
   }
 
-  get #queued(): number {
+  // This and the next are not getters, since V8 calls a private getter by a slow path.
+  #queued(): number {
     return this.#reads.size + this.#bulkReads.length + this.#writes.length
   }
 
   /** Whether nothing is in flight, and no server is being bypassed. */
-  get #isIdle(): boolean {
+  #isIdle(): boolean {
     for (const server of this.#servers.values()) if (!server.isIdle || server.isCircuitOpen) return false
     return true
   }
@@ -165,7 +166,7 @@ export class StoreLink {
 
   /** Resolves once everything asked for so far has been answered, or given up on. */
   async settled(): Promise<void> {
-    while (this.#queued > 0) this.#flush()
+    while (this.#queued() > 0) this.#flush()
     const servers = [...this.#servers.values()]
     await Promise.all([this.#largeLane.settled(), ...servers.map((server) => server.settled())])
   }
@@ -193,17 +194,17 @@ export class StoreLink {
     // Waiting for the end of the turn puts the commands of separate requests in one batch. When commands have
     // been coming one at a time, that wait gains nothing and is skipped. It is never skipped for a store in
     // this process, or one that is bypassed, because a loop of reads would then keep timers and I/O from running.
-    const isAlone = this.#loneFlushes >= LONE_FLUSHES && this.#isIdle && this.store.isRemote
+    const isAlone = this.#loneFlushes >= LONE_FLUSHES && this.#isIdle() && this.store.isRemote
     if (isAlone) RESOLVED.then(this.#flushScheduled)
     else this.options.clock.defer(this.#flushScheduled)
   }
 
   readonly #flushScheduled = (): void => {
     this.#scheduled = false
-    const isLone = this.#queued === 1 && this.#isIdle
+    const isLone = this.#queued() === 1 && this.#isIdle()
     this.#loneFlushes = isLone ? this.#loneFlushes + 1 : 0
     this.#flush()
-    if (this.#queued > 0) this.#schedule()
+    if (this.#queued() > 0) this.#schedule()
   }
 
   #flush(): void {
@@ -214,7 +215,7 @@ export class StoreLink {
       if (writes.length > 0) writes = this.#largeLane.divertWrites(writes)
       reads = this.#largeLane.divertReads(reads)
     }
-    const isIdle = this.#isIdle
+    const isIdle = this.#isIdle()
     const commands: Command[] = []
     for (const batch of writeBatches(store, writes, keysPerCommand(writes.length, isIdle))) {
       commands.push(writeCommand(store, batch, this.options))

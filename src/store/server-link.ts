@@ -120,12 +120,6 @@ export class ServerLink {
       if (!pipeline.isOver) onError(error)
       if (--unanswered === 0) finish()
     }
-    const pipeline: Pipeline = {
-      isOver: false,
-      done: undefined,
-      lastAnswer: Number.NEGATIVE_INFINITY,
-      expire,
-    }
 
     for (const command of commands) {
       try {
@@ -135,6 +129,13 @@ export class ServerLink {
       }
     }
     // The deadline is set after the commands have gone, so that the server works on them meanwhile.
+    const pipeline: Pipeline = {
+      began: clock.now(),
+      isOver: false,
+      done: undefined,
+      lastAnswer: Number.NEGATIVE_INFINITY,
+      expire,
+    }
     this.#pipelines.add(pipeline)
   }
 }

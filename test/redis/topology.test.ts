@@ -209,7 +209,7 @@ test('a cluster URL fails for a dead primary alone, and recovers after the whole
   expect(await until('it is back', () => write(put(dead, 'back')))).toEqual(APPLIED)
 })
 
-test('a scan finds a primary that took over while its client was idle', async () => {
+test('a scan, and a read of several slots, find a primary that took over while its client was idle', async () => {
   const cluster = await startCluster()
   onTestFinished(cluster.stop)
   const first = cluster.nodes[0] as TestRedis
@@ -219,12 +219,15 @@ test('a scan finds a primary that took over while its client was idle', async ()
   const id = await first.command<string>('cluster', 'myid')
   await until('the replica follows', () => replica.command('cluster', 'replicate', id))
   const stores = []
+  const readers = []
   for (const connect of Object.values(clusterClients)) {
+    readers.push(open(await connect(cluster, '')))
     // A prefix with a hash tag keeps a client from ever being sent to the new primary.
     for (const prefix of ['', '{a}']) stores.push(open(await connect(cluster, prefix)))
   }
   // With no prefix, it is on the first primary.
   for (const store of stores) await store.write([put('b', '')])
+  for (const store of readers) expect(await store.read(['f', 'j'])).toEqual([null, null])
   await until('the replica has it', () => replica.command('dbsize'))
   await replica.command('cluster', 'failover', 'takeover')
   const successor = new RegExp(`:${replica.port}@\\S+ \\S*master .* 0-`)
@@ -232,6 +235,10 @@ test('a scan finds a primary that took over while its client was idle', async ()
     await until('the nodes know', async () => successor.test(await node.command('cluster', 'nodes')))
   }
   for (const store of stores) expect(await scanAll(store, 'b', 1000)).toEqual(['b'])
+
+  for (const key of ['f', 'j']) await replica.command('set', key, 'new')
+  for (const store of readers) expect((await store.read(['f', 'j'])).map(String)).toEqual(['new', 'new'])
+  expect(await first.command('info', 'errorstats')).toContain('MOVED')
 })
 
 test('a scan starts over on a server that has restarted, and works for a user who may not ask', async () => {

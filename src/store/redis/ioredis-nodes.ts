@@ -13,6 +13,9 @@ interface Node {
   mgetBuffer(keys: string[]): Promise<(Buffer | null)[]>
 }
 
+/** Sends one `MGET`, with the client's prefix before each key. */
+export type Mget = (client: Omit<Node, 'stream'>, keys: readonly string[]) => Promise<(Buffer | null)[]>
+
 /** What is used of a `Cluster` of ioredis or iovalkey. */
 export interface IoredisCluster extends Pick<Node, 'status' | 'options'> {
   readonly slots: readonly (readonly string[] | undefined)[]
@@ -24,7 +27,7 @@ export interface IoredisCluster extends Pick<Node, 'status' | 'options'> {
  * A cluster's driver, with what it takes to use each primary's connection well. On a cluster nearly every key is a
  * command of its own, and ioredis would make a system call for each.
  */
-export function withNodes(driver: Driver, cluster: IoredisCluster): Driver {
+export function withNodes(driver: Driver, cluster: IoredisCluster, mget: Mget): Driver {
   const prefix = String(cluster.options.keyPrefix ?? '')
   const held = new Set<Socket>()
   const ownerOf = (slot: number): string | undefined => cluster.slots[slot]?.[0]
@@ -67,7 +70,7 @@ export function withNodes(driver: Driver, cluster: IoredisCluster): Driver {
       const { stream } = node
       stream.cork()
       try {
-        return groups.map((keys) => node.mgetBuffer(added === prefix ? keys : keys.map((it) => prefix + it)))
+        return groups.map((keys) => mget(node, added === prefix ? keys : keys.map((it) => prefix + it)))
       } finally {
         stream.uncork()
       }

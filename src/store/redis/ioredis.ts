@@ -9,7 +9,7 @@ import {
   type Source,
   type SubscriberConnection,
 } from './driver.js'
-import { type IoredisCluster, withNodes } from './ioredis-nodes.js'
+import { type IoredisCluster, type Mget, withNodes } from './ioredis-nodes.js'
 
 /** A `Redis` or a `Cluster` of ioredis 5 or 6, or of iovalkey. */
 export interface IoredisClient {
@@ -128,7 +128,9 @@ function addressOf({ options }: Client): string {
   return `${options.host}:${options.port}`
 }
 
-export function ioredisDriver(given: IoredisClient): Driver {
+const mgetBuffer: Mget = (client, keys) => client.mgetBuffer(keys as string[])
+
+export function ioredisDriver(given: IoredisClient, mget = mgetBuffer): Driver {
   const client = given as Client
 
   const evaluate: Driver['evaluate'] = (command, script, keys, args) =>
@@ -147,14 +149,14 @@ export function ioredisDriver(given: IoredisClient): Driver {
     read:
       client.isCluster && client.options.scaleReads !== 'master'
         ? (keys) => evaluate('eval', READ_BY_SCRIPT, keys, []) as Promise<(Buffer | null)[]>
-        : (keys) => client.mgetBuffer(keys as string[]),
+        : (keys) => mget(client, keys),
     evaluate,
     skipsHandshake: () => !client.isCluster && client.options.enableReadyCheck === false,
     primaries: async () => (await nodes()).map(primaryOf),
     openSubscriber: async (onLoss) =>
       subscriberConnectionOf(randomNode(await nodes()).duplicate(NO_RECONNECT), onLoss),
   }
-  return client.isCluster ? withNodes(driver, given as object as IoredisCluster) : driver
+  return client.isCluster ? withNodes(driver, given as object as IoredisCluster, mget) : driver
 }
 
 function primaryOf(node: Client): Primary {

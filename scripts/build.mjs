@@ -76,7 +76,7 @@ await bundle(Object.fromEntries(modules.map((built) => [nameOf(built), sourceOf(
 // a cold start, so the chunks import this file instead. Bundlers follow it, as they would not follow `createRequire`.
 writeFileSync(
   'dist/chunks/ioredis.cjs',
-  "const { Cluster, Redis } = require('ioredis')\nmodule.exports = { Cluster, Redis }\n",
+  "const { Cluster, Command, Redis } = require('ioredis')\nmodule.exports = { Cluster, Command, Redis }\n",
 )
 
 // For loaders that cannot `require` an ES module, such as Jest's. Node itself never takes these.

@@ -99,6 +99,28 @@ test("a silent primary holds its own keys' reads for one timeout, and no others"
   await expectRead(kept, 'store')
 })
 
+test.each(['URL', 'iovalkey', 'node-redis 5'])(
+  'a silent primary spoils no batch of another, through %s',
+  async (client) => {
+    const prefix = `batches ${client}`
+    const store = await connectTo(cluster, clusterClients[client])
+    const { items, hit } = open(store, new Origin(), { ...SHORT_TIMEOUT, prefix })
+    const keys = ids(20)
+    for (const id of keys) await hit(id)
+    const [silent] = cluster.nodes
+    const held = await silent.command<string[]>('keys', `${prefix}:item:*`)
+    expect(held.length).toBeGreaterThan(1)
+
+    silent.pause()
+    onTestFinished(silent.resume)
+    const reads = await Promise.all(keys.map((id) => items.read(id)))
+    silent.resume()
+    expect(reads.map(({ source }) => source)).toEqual(
+      keys.map((id) => (held.includes(`${prefix}:item:${id}`) ? 'origin' : 'store')),
+    )
+  },
+)
+
 test("a dead primary costs only its own keys' hits, and is used again after a restart", async () => {
   const origin = new Origin()
   const { items, expectRead, hit } = open(cluster.url, origin, { ...SHORT_TIMEOUT, prefix: 'dead' })

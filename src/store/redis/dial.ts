@@ -5,6 +5,7 @@ import { StoreError } from '../../base/errors.js'
 import { nodeTls } from './cluster-tls.js'
 import { type Driver, isLost, isUnsent } from './driver.js'
 import { absorbLateErrors, ioredisDriver, NO_RECONNECT } from './ioredis.js'
+import { ownMget } from './own-mget.js'
 import { endWhenSilent } from './silence.js'
 import { refreshingSlots } from './slot-refresh.js'
 import type { RedisUrl } from './url.js'
@@ -89,7 +90,7 @@ export function createIoredis(url: RedisUrl, tlsOptions: ConnectionOptions | und
 export async function dial(client: Redis | Cluster, isPlain: boolean): Promise<Driver> {
   if (client instanceof Redis) endWhenSilent(absorbLateErrors(client))
   await client.connect()
-  if (client instanceof Cluster) return refreshingSlots(ioredisDriver(client), client)
+  if (client instanceof Cluster) return refreshingSlots(ioredisDriver(client, ownMget), client)
   const about = await (isPlain ? client.ping() : client.info('cluster')).catch((error) => {
     if (isLost(error) || isUnsent(error)) throw error
     return ''
@@ -100,7 +101,7 @@ export async function dial(client: Redis | Cluster, isPlain: boolean): Promise<D
       'This Redis is a node of a cluster. Begin its URL with redis+cluster:// or rediss+cluster://.',
     )
   }
-  return { ...ioredisDriver(client), skipsHandshake: () => isPlain }
+  return { ...ioredisDriver(client, ownMget), skipsHandshake: () => isPlain }
 }
 
 function isReadOnly(error: Error): boolean {

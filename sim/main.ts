@@ -1,6 +1,7 @@
 import { availableParallelism } from 'node:os'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 import { InvalidArgumentError, Option, program } from 'commander'
+import { runRegions } from './regions/run.js'
 import { runSeed, TRAITS, traitsOf } from './run.js'
 
 interface Options {
@@ -10,6 +11,7 @@ interface Options {
   readonly workers: number
   readonly having?: readonly string[]
   readonly keepGoing?: boolean
+  readonly regions?: boolean
 }
 
 interface Tally {
@@ -32,14 +34,15 @@ async function main(): Promise<void> {
     .option('--workers <n>', 'how many cores to use', toCount, availableParallelism())
     .addOption(new Option('--having <names...>', 'skip the seeds that lack any of these').choices(TRAITS))
     .option('--keep-going', 'list every failing seed, not only the first')
+    .addOption(new Option('--regions', 'run a fleet in three regions').conflicts('having'))
     .parse()
     .opts<Options>()
-  const passed = options.seed === undefined ? await search(options) : await replay(options.seed)
+  const passed = options.seed === undefined ? await search(options) : await replay(options.seed, options)
   process.exitCode = passed ? 0 : 1
 }
 
-async function replay(seed: number): Promise<boolean> {
-  const { failure } = await runSeed(seed, console.log)
+async function replay(seed: number, { regions }: Options): Promise<boolean> {
+  const { failure } = await (regions ? runRegions : runSeed)(seed, console.log)
   console.log(failure ? `seed ${seed} fails ${failure}` : `seed ${seed} passes`)
   return !failure
 }
@@ -51,7 +54,10 @@ async function search(options: Options): Promise<boolean> {
   )
   const tallies = await Promise.all(shares)
   const failures = tallies.flatMap((tally) => tally.failures).sort((a, b) => a - b)
-  if (failures[0]) console.log(`Replay with: npm run simulate -- --seed ${failures[0]}`)
+  if (failures[0])
+    console.log(
+      `Replay with: npm run simulate -- --seed ${failures[0]}${options.regions ? ' --regions' : ''}`,
+    )
   const total = (name: 'seeds' | 'steps' | 'answers'): number =>
     tallies.reduce((sum, it) => sum + it[name], 0)
   const seconds = ((performance.now() - startedAt) / 1000).toFixed(1)
@@ -61,13 +67,14 @@ async function search(options: Options): Promise<boolean> {
   return failures.length === 0
 }
 
-async function runShare({ from, seeds, workers, having, keepGoing }: Options, index: number): Promise<Tally> {
+async function runShare(options: Options, index: number): Promise<Tally> {
+  const { from, seeds, workers, having, keepGoing, regions } = options
   // A run makes many errors, and only a replay has a use for their stacks.
   Error.stackTraceLimit = 0
   const tally: Tally = { seeds: 0, steps: 0, answers: 0, failures: [] }
   for (let seed = from + index; seed < from + seeds; seed += workers) {
     if (having?.some((name) => !traitsOf(seed).includes(name))) continue
-    const { failure, steps, answers } = await runSeed(seed)
+    const { failure, steps, answers } = await (regions ? runRegions : runSeed)(seed)
     tally.seeds++
     tally.steps += steps
     tally.answers += answers

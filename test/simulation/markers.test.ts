@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest'
 import { compileWithout } from '../../sim/build.js'
-import { FENCES } from '../../sim/fences.js'
+import { FENCES as FLEET_FENCES } from '../../sim/fences.js'
 import { findMarkers, markersIn, mismatches, replaceMarked } from '../../sim/markers.js'
+import { REGION_FENCES } from '../../sim/regions/fences.js'
 
+const FENCES = [...FLEET_FENCES, ...REGION_FENCES]
 const fence = (name: string, put: string) => ({ name, rule: name, put, having: [] })
 const edit = (source: string, put: string) => replaceMarked(markersIn('a.ts', source)[0], put)
 

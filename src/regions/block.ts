@@ -1,0 +1,83 @@
+import type { Clock } from '../base/clock.js'
+import type { StoreLink } from '../store/link.js'
+import type { Claim, Grant } from '../store/store.js'
+
+/** For how long a slot is used again and again, before it goes back so that other instances get a turn. */
+const TERM_MS = 1000
+/** How long the slots of a process that died, or was cut off, stay taken. */
+const SLOT_TTL_MS = 5000
+
+export type Want = Pick<Claim, 'urgent' | 'background'>
+
+/** The slots that one instance has from a budget at home, and hands out without asking again. */
+export class Block {
+  /** Home's last answer. */
+  grant: Grant | undefined
+  /** How many of `grant.inUse` were this instance's. */
+  stated = 0
+  #terms: { readonly slots: number; readonly until: number }[] = []
+  #inTerm = 0
+  #inUse = 0
+  /** Slots that are past their term and still in use. Each goes back as soon as a use ends. */
+  #overdue = 0
+  #sequence = 0
+
+  constructor(
+    private readonly home: StoreLink,
+    private readonly key: string,
+    private readonly instance: string,
+    private readonly clock: Clock,
+  ) {}
+
+  get held(): number {
+    const now = this.clock.now()
+    // A term that ends too far ahead shows that the clock was set back.
+    this.#terms = this.#terms.filter(
+      ({ until }) => /* @fence regions-block-term */ until > now && until <= now + TERM_MS,
+    )
+    this.#inTerm = this.#terms.reduce((sum, { slots }) => sum + slots, 0)
+    this.#overdue = Math.max(this.#overdue, this.#inUse - this.#inTerm)
+    return this.#inTerm + this.#overdue
+  }
+
+  /** Slots that can be used now. */
+  get room(): number {
+    return this.held - this.#inUse
+  }
+
+  get inUse(): number {
+    return this.#inUse
+  }
+
+  set inUse(count: number) {
+    if (count < this.#inUse) this.#overdue = Math.max(0, this.#overdue - (this.#inUse - count))
+    this.#inUse = count
+  }
+
+  /** Tells home what is held, and asks for what `want` needs beyond the room. Rejects if home does not answer. */
+  async exchange(want: Want, limit: number, throttled: number | undefined): Promise<void> {
+    const { held, room, instance, key } = this
+    const claim: Claim = {
+      instance,
+      sequence: ++this.#sequence,
+      held: /* @fence regions-block-stated */ held,
+      ttl: SLOT_TTL_MS,
+      urgent: Math.max(0, want.urgent - room),
+      background: Math.max(0, want.background - Math.max(0, room - want.urgent)),
+      concurrency: limit,
+      perSecond: undefined,
+      throttle: { concurrency: throttled },
+    }
+    // Counted from before the claim, so that a late answer cannot be used after its slots have lapsed.
+    const until = this.clock.now() + TERM_MS
+    const grant = await this.home.call((store) => store.claim(key, claim), key)
+    this.grant = grant
+    this.stated = held + grant.granted
+    if (grant.granted > 0) this.#terms.push({ slots: grant.granted, until })
+  }
+
+  /** Ends every term, so that the next exchange gives back all that is not in use. */
+  giveUp(): void {
+    this.#terms = []
+  }
+}

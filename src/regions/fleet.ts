@@ -1,0 +1,121 @@
+import type { Cancel } from '../base/clock.js'
+import { OptionError } from '../base/errors.js'
+import { isBlock, isEntryStamp, WRITE_LEASE_HEAD } from '../entry/format.js'
+import { entryIn } from '../entry/parse.js'
+import type { Store, Write, WriteResult } from '../store/store.js'
+import { isOlder, removeIfOlder } from './age.js'
+import { hasHeldTag } from './apply.js'
+import { Budgets } from './budgets.js'
+import { changeIn } from './changes.js'
+import type { Context } from './context.js'
+import { Follower } from './follower.js'
+import { lifeOfBlock } from './holds.js'
+import { Outbox } from './outbox.js'
+import { Trust } from './trust.js'
+
+/** One fleet's side of a regional store: everything under one prefix, in one process. */
+export class RegionalFleet {
+  readonly trust: Trust
+  readonly follower: Follower
+  readonly budgets: Budgets
+  readonly #store: Store
+  readonly #outbox: Outbox
+  readonly #unwatch: Cancel | undefined
+  #hasSeenAdoption = false
+
+  constructor(readonly context: Context) {
+    this.#store = context.link.store
+    this.trust = new Trust(context)
+    this.follower = new Follower(context, this.trust)
+    this.budgets = new Budgets(context)
+    this.#outbox = new Outbox(context)
+    this.#unwatch = this.#store.watch?.(() => this.#outbox.onFailover())
+  }
+
+  /** What a key may be seen to hold. An entry that the region cannot vouch for is removed first. */
+  async screen(key: string, seen: Buffer | null): Promise<Buffer | null> {
+    const { link, keys } = this.context
+    if (!seen || !isEntryStamp(seen) || !key.startsWith(keys.allItems)) return seen
+    await this.trust.refreshIfOld()
+    return removeIfOlder(link, key, seen, this.trust.cutoffFor(key, this.#store.now()))
+  }
+
+  /** Applies writes here, and records for the other regions those that invalidate something. */
+  async write(writes: readonly Write[]): Promise<WriteResult[]> {
+    const { keys, replicaLag } = this.context
+    const now = this.#store.now()
+    const changes = writes.flatMap((write) => changeIn(write, keys, now) ?? [])
+    let sent = writes.map((write) => this.#adjusted(write, now))
+    const held = replicaLag > 0 ? this.#withoutHeldTags(sent) : undefined
+    if (held) sent = await held
+    const [results] = await Promise.all([
+      this.#store.write(sent),
+      changes.length > 0 && /* @fence regions-record-awaited */ this.#outbox.record(changes),
+    ])
+
+    // A `set` that finds a block stores nothing, and trusts the block's end to invalidate. A hold's end tells nobody.
+    const blocked = writes.filter((write, at) => isBlock(results[at]?.current) && isClaimOfSet(write))
+    // @fence regions-blocked-set
+    if (blocked.length > 0) await this.#outbox.record(blocked.map(({ key }) => key))
+    for (const { key } of writes) if (!key.startsWith(keys.allItems)) this.#onControlWrite(key)
+    if (this.#store.now() < this.trust.allUntil) return results
+    // A refusal shows what the key holds, and a read may be answered with that.
+    return Promise.all(
+      results.map(async (result, at) =>
+        result.applied
+          ? result
+          : { ...result, current: await this.screen((writes[at] as Write).key, result.current) },
+      ),
+    )
+  }
+
+  async close(): Promise<void> {
+    this.#unwatch?.()
+    this.follower.close()
+    this.#outbox.close()
+    await this.budgets.close()
+  }
+
+  #adjusted(write: Write, now: number): Write {
+    if (write.action !== 'put' || !write.key.startsWith(this.context.keys.allItems)) return write
+    // A client gives a block the life of its own holder, and a hold in it may be longer or shorter.
+    if (isBlock(write.bytes)) return { ...write, ttl: lifeOfBlock(write.bytes, now) }
+    if (now < this.trust.allUntil) return write
+    return isOlder(write.bytes, this.trust.cutoffFor(write.key, now)) ? this.#asRemoval(write) : write
+  }
+
+  /** Gives `undefined`, and so costs no round trip, unless one of the writes stores a tagged entry. */
+  #withoutHeldTags(writes: readonly Write[]): Promise<Write[]> | undefined {
+    const entries = writes.map((write) => (write.action === 'put' ? entryIn(write.bytes) : undefined))
+    if (!entries.some((entry) => entry?.tagged)) return undefined
+    return Promise.all(
+      writes.map(async (write, at) => {
+        const entry = entries[at]
+        const isHeld =
+          entry?.tagged && (await /* @fence regions-replica-tags */ hasHeldTag(this.context, entry))
+        return isHeld ? this.#asRemoval(write) : write
+      }),
+    )
+  }
+
+  /** To its client, it is as if the entry had been stored and at once removed. Its local tier is told so. */
+  #asRemoval({ key, when, guard }: Write): Write {
+    return { key, when, guard, action: 'remove', notify: this.context.keys.changes }
+  }
+
+  #onControlWrite(key: string): void {
+    const { keys, events } = this.context
+    if (key.startsWith(keys.allLive)) this.follower.share(key)
+    if (this.#hasSeenAdoption || !key.startsWith(keys.lastAdoption(''))) return
+    this.#hasSeenAdoption = true
+    events.error(
+      new OptionError(
+        "`adopt` does not work across regions: an invalidation leaves the other regions' old keys, which are then adopted. Finish adopting first.",
+      ),
+    )
+  }
+}
+
+function isClaimOfSet(write: Write): boolean {
+  return write.action === 'mint' && write.bytes.equals(WRITE_LEASE_HEAD)
+}

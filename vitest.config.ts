@@ -13,6 +13,7 @@ export default defineConfig({
       'test/hosts/**',
       'test/postgres/**',
       'test/runtimes/**',
+      'test/regions/servers/**',
       'test/write-behind/servers/**',
     ],
     // Vitest would leave a core free, but many of these tests only wait for a server or a process.

@@ -4,7 +4,7 @@ import { posix } from 'node:path'
 import { globSync } from 'tinyglobby'
 
 const TOP_DOWN =
-  'cli testing nestjs otel ops gate write-behind client registry origin store entry contract shape base'.split(
+  'cli testing nestjs otel ops gate regions write-behind client registry origin store entry contract shape base'.split(
     ' ',
   )
 // Inside client/: its top-level files, then `wrap` and the public types that it builds on, then the wrappers,
@@ -19,7 +19,8 @@ const CLIENT_FILES = {
   'stats.ts': 'shared',
 }
 const COMMANDS = /^src\/(cli|ops|gate)\//
-const MAIN_MAY_NOT_LOAD = /^src\/(cli|testing|nestjs|otel|ops|gate|write-behind|store\/(redis|postgres))\//
+const MAIN_MAY_NOT_LOAD =
+  /^src\/(cli|testing|nestjs|otel|ops|gate|regions|write-behind|store\/(redis|postgres))\//
 const MAIN_PACKAGES = ['lru-cache', 'ms']
 const IMPORT = /^(?:import|export)( type)?\b[^'=;]*?\bfrom '([^']+)'|\bimport\('([^']+)'\)/gm
 
@@ -60,7 +61,7 @@ const acyclic = new Set()
 function findCycles(file, path) {
   if (path.includes(file))
     problems.push(`these import each other: ${path.slice(path.indexOf(file)).join(', ')}`)
-  else if (/^src\/(client|origin)\//.test(file) && !acyclic.has(file)) {
+  else if (/^src\/(client|origin|regions)\//.test(file) && !acyclic.has(file)) {
     for (const { target, local } of importsOf(file)) if (local) findCycles(target, [...path, file])
     acyclic.add(file)
   }

@@ -107,6 +107,11 @@ export type Write = {
   /** A channel that is sent `key` if the write applies. */
   readonly notify?: string | undefined
   /**
+   * It stores what the origin gave, and so outdates no copy in another store, even if local tiers are notified.
+   * @internal
+   */
+  readonly isRefill?: boolean | undefined
+  /**
    * The key of a receipt. If the write just before this one in the call is of that key and is refused, the call is
    * a repeat, and this write is refused too. A store that never resends can ignore it.
    * @internal

@@ -106,6 +106,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
       bytes,
       ttl,
       notify: cause === 'load' ? undefined : notify,
+      isRefill: cause !== 'set' && cause !== 'update',
     }
     // Only an update does harm if it is taken for refused when it applied, since its function then runs again.
     const { applied, current } = await /* @fence update-once */ (cause === 'update'

@@ -33,7 +33,7 @@ export const TALLY_TTL_MS = 3_600_000
 const TOKEN_MARGIN_MS = 60_000
 const NO_BYTES = Buffer.alloc(0)
 
-function bucketOf(tag: string): string {
+export function bucketOf(tag: string): string {
   return (crc32(tag) % TALLY_BUCKETS).toString(36)
 }
 

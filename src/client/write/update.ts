@@ -17,7 +17,7 @@ export type Edit = (value: unknown) => unknown
 
 export interface UpdateParts {
   readonly settings: Pick<Settings, 'version' | 'timeout'>
-  readonly entries: Pick<Entries, 'begin' | 'draft' | 'fetch'>
+  readonly entries: Pick<Entries, 'begin' | 'draft' | 'fetch' | 'remove'>
   readonly expiry: Expiry
   readonly leases: Pick<Leases, 'holding'>
   readonly link: Pick<StoreLink, 'isAvailableFor' | 'store'>
@@ -45,7 +45,12 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
       const [commit, answer] = await Promise.all([entries.begin(item), parts.read(item)])
       const isUnstored = !answer.entry && answer.unusable === undefined
       // Nothing is stored under a key that is blocked, and the end of the block would remove it anyway.
-      if (isUnstored && isBlock(await entries.fetch(item))) return (await edited(item, edit, answer))?.value
+      if (isUnstored && isBlock(await entries.fetch(item))) {
+        const form = await edited(item, edit, answer)
+        // This leaves the block as it is. It is how a store that has copies elsewhere hears of the change.
+        await entries.remove(item)
+        return form?.value
+      }
       if (isUnstored) unstored++
       else {
         const updated = await attempt(item, edit, answer, commit)

@@ -4,7 +4,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:f
 import { builtinModules } from 'node:module'
 import { posix, relative, resolve } from 'node:path'
 import { rolldown } from 'rolldown'
-import { esmExternalRequirePlugin } from 'rolldown/plugins'
+import { esmExternalRequirePlugin, replacePlugin } from 'rolldown/plugins'
 
 const { exports, bin, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 const installed = Object.keys({ ...dependencies, ...peerDependencies })
@@ -32,6 +32,11 @@ const keepPlaces = {
   },
 }
 
+/** To import `node:process` would run all of its getters, and one of them opens standard input. */
+function globalProcess() {
+  return replacePlugin({ "require('node:process')": 'globalThis.process' }, { delimiters: ['', ''] })
+}
+
 /** One chunk for all that an entry loads, less what an earlier group took. No module is in two chunks. */
 function group(name, subpath) {
   const entry = sourceOf(exports[subpath].import.default)
@@ -44,7 +49,7 @@ async function bundle(input, output) {
     platform: 'node',
     preserveEntrySignatures: 'strict',
     treeshake: { moduleSideEffects: false },
-    plugins: [keepPlaces, esmExternalRequirePlugin({ external })],
+    plugins: [keepPlaces, globalProcess(), esmExternalRequirePlugin({ external })],
   })
   const written = await build.write({
     dir: 'dist',

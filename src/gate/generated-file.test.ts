@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { expect, it, onTestFinished } from 'vitest'
 import { z } from 'zod'
+import { randomShape } from '../../test/support/random-shape.js'
 import { describe } from '../shape/describe.js'
 import { shapeId } from '../shape/id.js'
 import type { Shape } from '../shape/shape.js'
@@ -59,11 +60,55 @@ it('leaves a formatted file alone while its shapes are right, and keeps its line
   expect(readFileSync(file.path, 'utf8')).not.toMatch(/[^\r]\n/)
 })
 
+it('reads the spellings of formatters and linters', () => {
+  const text = String.raw`
+    import "./classes.js"; // export const types = {}
+    import { storedShape, } from "stillwarm";
+    export interface Classes { "a.b": typeof import("./classes.js",).ab, é: typeof import('./e.js').é }
+    export interface A
+    {
+      "}": ReadonlyArray<Map<string, "'>">>
+    }
+    export type B =
+      | { a: 1 }
+      | readonly A[];
+    export const types = {
+      1: storedShape<
+        B
+      >(
+        { enum: ["\x41\u0042\u{1F600}\t\"\\n//", -1_000.5, 1e+21, 0XFF, .5, true], /* ] */ },
+      ),
+    };`
+  const held = readGenerated(findGeneratedFile(folderWith({ 'stillwarm.gen.ts': text })))
+  const values = describe(z.literal(['AB😀\t"\\n//', -1000.5, 1e21, 255, 0.5, true]))
+  expect(idsOf(held.types)).toEqual(new Map([['1', shapeId(values)]]))
+  expect(held.imports).toEqual(['./classes.js'])
+  expect(Object.fromEntries(held.classes)).toEqual({
+    'a.b': { module: './classes.js', name: 'ab' },
+    é: { module: './e.js', name: 'é' },
+  })
+})
+
+it.each(['.ts', '.mjs'])('reads back random shapes from a %s file', (extension) => {
+  const root = folderWith()
+  const file = findGeneratedFile(root, root, extension)
+  const shapes = new Map(Array.from({ length: 150 }, (_, seed) => [`type-${seed}`, randomShape(seed, 0)]))
+  writeGenerated(file, { types: shapes })
+  expect(idsOf(readGenerated(file).types)).toEqual(idsOf(shapes))
+})
+
 it.each([
   ['export const mine = 1', /gen.ts:1 has code that stillwarm did not write/],
   ['export const types = {\n  a: mine(),\n}', /gen.ts:2 has code/],
   ["export const types = { a: storedShape('strung') }", /gen.ts:1 cannot be used. A stored shape is damaged/],
   ['\n<<<<<<< ours\n', /gen.ts:2 has a merge marker/],
+  ['export type A =\n  | 1\n  | { a: 2 }[]\nmine()', /gen.ts:4 has code/],
+  ['export interface A { a: 1 }\n[1].map(mine)', /gen.ts:2 has code/],
+  ['export type A = 1; mine()', /gen.ts:1 has code/],
+  ["import('./mine.js')\nimport './classes.js'", /gen.ts:1 has code/],
+  ['export const types = {}.mine', /gen.ts:1 has code/],
+  ['export const types = { ...mine }', /gen.ts:1 has code/],
+  ['export const types = { [mine]: storedShape("string") }', /gen.ts:1 has code/],
   ['export const types = {', /gen.ts:1 cannot be parsed/],
 ])('does not overwrite %j', (text, message) => {
   const file = findGeneratedFile(folderWith({ 'stillwarm.gen.ts': text }))

@@ -1,5 +1,5 @@
 import { createJiti } from 'jiti'
-// Only its description of ESTree, which Babel's `estree` plugin follows but for two names: see below.
+// Only its description of ESTree, which Babel's `estree` plugin follows but for one name: see below.
 import type * as ESTree from 'oxc-parser'
 import { InputError } from './finding.js'
 import { lineAt, refuseMergeMarkers } from './json-file.js'
@@ -44,22 +44,8 @@ export function hasTypeArguments(call: ESTree.CallExpression): boolean {
   return Boolean(call.typeArguments ?? Object(call).typeParameters)
 }
 
-/** The module of a type such as `import('./classes.js').decimal`. */
-export function moduleOf(type: ESTree.TSImportType): string {
-  return (type.source ?? Object(type).argument).value
-}
-
 /** A node and all that are below it, in the order of the source. */
 export function nodesIn(node: object): ESTree.Node[] {
   const children = Object.values(node).filter((it) => typeof it === 'object' && it !== null)
   return [...('type' in node ? [node as ESTree.Node] : []), ...children.flatMap(nodesIn)]
-}
-
-/** The name of a property, unless only running the code would tell. */
-export function propertyName({
-  key,
-  computed,
-}: ESTree.ObjectProperty | ESTree.TSPropertySignature): string | undefined {
-  if (key.type === 'Literal') return String(key.value)
-  return key.type === 'Identifier' && !computed ? key.name : undefined
 }

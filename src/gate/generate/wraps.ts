@@ -2,7 +2,14 @@ import { realpathSync } from 'node:fs'
 import { dirname, isAbsolute, join } from 'node:path'
 import { packageOf } from '../generated-file.js'
 import { readJson } from '../json-file.js'
-import { isInstalled, type Node, type Program, type SourceFile, type Type } from './compiler.js'
+import {
+  isInstalled,
+  type Node,
+  type Program,
+  type SourceFile,
+  type Type,
+  type TypeSymbol,
+} from './compiler.js'
 
 export const DECORATOR = 'Cached'
 
@@ -101,11 +108,17 @@ function ourModuleOf(program: Program, fn: Type): string | undefined {
   return modules.get(fn)
 }
 
+const declaringFiles = new WeakMap<TypeSymbol, string | undefined>()
+
 function declaringFile(program: Program, client: Node): string | undefined {
   const { checker, enums } = program
   const named = checker.getSymbolAtLocation(client)
-  const symbol = named && named.flags & enums.SymbolFlags.Alias ? checker.getAliasedSymbol(named) : named
-  const path = symbol && program.declarationsOf(symbol)[0]?.path
-  // TypeScript 7 gives paths in lower case where the disk ignores case.
-  return path && !isInstalled(path) ? realpathSync.native(path) : undefined
+  if (!named) return undefined
+  if (!declaringFiles.has(named)) {
+    const symbol = named.flags & enums.SymbolFlags.Alias ? checker.getAliasedSymbol(named) : named
+    const path = program.declarationsOf(symbol)[0]?.path
+    // TypeScript 7 gives paths in lower case where the disk ignores case.
+    declaringFiles.set(named, path && !isInstalled(path) ? realpathSync.native(path) : undefined)
+  }
+  return declaringFiles.get(named)
 }

@@ -40,7 +40,7 @@ export function shapeToJson(live: Shape): ShapeJson {
 }
 
 /** The nodes that are met twice and are worth a name. Every cycle holds one. */
-function sharedNodes(root: Shape): Set<Shape> {
+export function sharedNodes(root: Shape): Set<Shape> {
   const met = new Set([root])
   const shared = new Set<Shape>()
   for (const child of nodesOf(root).flatMap(childrenOf)) {

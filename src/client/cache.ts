@@ -12,7 +12,7 @@ import { Caller } from './load/caller.js'
 import { MAX_KEYS_PER_LOAD } from './load/loader.js'
 import { Backfill, type BackfillOptions } from './migrate/backfill.js'
 import type { ReadOptions, WriteOptions } from './options.js'
-import { type Answer, newRequest, type Request } from './read/request.js'
+import { type Answer, NamedItem, Request } from './read/request.js'
 import type { Runtime } from './runtime.js'
 import type { VerifyOptions } from './verify/options.js'
 import type { VerifyResult } from './verify/result.js'
@@ -153,7 +153,7 @@ export class BoundCache {
     const { get, local, loader } = this.#parts
     this.#checkOpen()
     const answer =
-      local?.find(keyText(key)) ?? get(newRequest(this.#item(key), mode, loader.loadsBegun, options, caller))
+      local?.find(keyText(key)) ?? get(new Request(this.#item(key), mode, loader.loadsBegun, options, caller))
     if (--this.#sampler.untilNext <= 0 && mode === 'get') this.#sample(key, answer)
     return answer
   }
@@ -187,7 +187,7 @@ export class BoundCache {
   #item(key: Key): Item {
     this.#checkOpen()
     const storeKey = this.#keyPrefix + keyText(key)
-    return { key: typeof key === 'object' ? ownKey(key) : key, storeKey }
+    return new NamedItem(typeof key === 'object' ? ownKey(key) : key, storeKey)
   }
 
   #checkOpen(): void {

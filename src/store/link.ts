@@ -1,4 +1,4 @@
-import { type Deferred, deferred } from '../base/deferred.js'
+import { deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
 import {
   keysPerCommand,
@@ -27,8 +27,15 @@ const KEYS_PER_TURN = 1024
 const LONE_FLUSHES = 4
 const RESOLVED = Promise.resolve()
 
-interface SharedRead extends QueuedRead {
-  readonly reply: Deferred<Seen>
+/** A class, and its own reply, for the reason that `client/read/request.ts` gives. */
+class SharedRead implements QueuedRead {
+  readonly reply = this
+  resolve!: (seen: Seen) => void
+  readonly promise = new Promise<Seen>((resolve) => {
+    this.resolve = resolve
+  })
+
+  constructor(readonly key: string) {}
 }
 
 /**
@@ -88,11 +95,11 @@ export class StoreLink {
   read(key: string): Promise<Seen> {
     let queued = this.#reads.get(key)
     if (!queued) {
-      queued = { key, reply: deferred() }
+      queued = new SharedRead(key)
       this.#reads.set(key, queued)
       this.#schedule()
     }
-    return queued.reply.promise
+    return queued.promise
   }
 
   /** Like `read` for each key. */

@@ -2,7 +2,7 @@ import type { Soon } from '../../base/soon.js'
 import { holdsUp } from '../../contract/migrate.js'
 import type { HydratedField, Version } from '../../contract/version.js'
 import type { Entry } from '../../entry/format.js'
-import { resolve, type Served } from '../../entry/resolve.js'
+import { resolve } from '../../entry/resolve.js'
 import type { Seen } from '../../store/link.js'
 import type { Entries, Found } from '../entries/entries.js'
 import type { Expiry } from '../entries/expiry.js'
@@ -10,7 +10,7 @@ import type { Events } from '../events.js'
 import type { Migrator } from '../migrate/migrator.js'
 import type { Incomplete } from './incomplete.js'
 import type { Misses } from './miss.js'
-import { type Answer, type Next, type Request, Retry } from './request.js'
+import { type Answer, Hit, type Next, type Request, Retry } from './request.js'
 import type { Stale } from './stale.js'
 
 export type Get = (request: Request) => Promise<Answer>
@@ -71,7 +71,7 @@ export function getter({
 
     const staleFor = expiry.staleness(entry, served && expiry.servedUntil(entry, served, item))
     if (staleFor !== undefined) {
-      return stale.read(request, entry, served && !awaited ? hit(entry, served) : undefined, staleFor)
+      return stale.read(request, entry, served && !awaited ? new Hit(entry, served) : undefined, staleFor)
     }
 
     if (found.kind === 'blocked') return incomplete.awaitFields(request, entry, found.base, found.on)
@@ -87,7 +87,7 @@ export function getter({
       if (served.pending.length > 0) migrator.offer(request, entry, served.base, served.pending)
       if (expiry.isDueEarly(entry)) stale.refreshInBackground(request, entry)
     }
-    return hit(entry, served)
+    return new Hit(entry, served)
   }
 
   return get
@@ -100,8 +100,4 @@ function fieldsToAwait({ need }: Request, pending: readonly HydratedField[]): Hy
     (field) => field.policy === 'wait' || need.some((path) => holdsUp(field, path)),
   )
   return awaited.length > 0 ? awaited : undefined
-}
-
-function hit(entry: Entry, { value, pending, storedVersion, base }: Served): Answer {
-  return { value, pending, source: 'store', storedVersion, stale: false, entry, base }
 }

@@ -1,43 +1,44 @@
 import type { HydratedField } from '../../contract/version.js'
 import type { Entry, Layer } from '../../entry/format.js'
+import type { Served } from '../../entry/resolve.js'
 import type { Seen } from '../../store/link.js'
 import type { Item } from '../entries/entries.js'
 import type { Source } from '../events.js'
 import type { Caller } from '../load/caller.js'
 import type { Reader } from '../load/waits.js'
 
-/** One caller's read of one item. */
-export interface Request extends Reader {
-  readonly need: readonly string[]
-  /** `peek` calls no origin, and `update` takes nothing stale. */
-  readonly mode: 'get' | 'peek' | 'update'
-  /** `Loader.loadsBegun` when the read began. */
-  readonly began: number
-  /** How often it has waited for someone else's load or job, and got no answer from that. */
-  waitsInVain: number
-}
-
 const NO_PATHS: readonly string[] = []
 
-export function newRequest(
-  item: Item,
-  mode: Request['mode'],
-  began: number,
-  options?: {
-    readonly need?: readonly string[]
-    readonly context?: unknown
-  },
-  caller?: Caller,
-): Request {
-  const need = options?.need ?? NO_PATHS
-  return {
-    item,
-    mode,
-    began,
-    need,
-    context: options?.context,
-    caller,
-    waitsInVain: 0,
+// What every hit allocates is made by a class, here and in `StoreLink`. Once many objects from one literal have been
+// alive together, as in a large `getMany`, V8 puts all its later ones in the old generation. There they keep the
+// entry and the value alive after the read, and hits take up to twice the CPU time. It does not do so for a class.
+
+/** The item that a caller named. */
+export class NamedItem implements Item {
+  constructor(
+    readonly key: Item['key'],
+    readonly storeKey: string,
+  ) {}
+}
+
+/** One caller's read of one item. */
+export class Request implements Reader {
+  readonly need: readonly string[]
+  readonly context: unknown
+  /** How often it has waited for someone else's load or job, and got no answer from that. */
+  waitsInVain = 0
+
+  constructor(
+    readonly item: Item,
+    /** `peek` calls no origin, and `update` takes nothing stale. */
+    readonly mode: 'get' | 'peek' | 'update',
+    /** `Loader.loadsBegun` when the read began. */
+    readonly began: number,
+    options?: { readonly need?: readonly string[]; readonly context?: unknown },
+    readonly caller: Caller | undefined = undefined,
+  ) {
+    this.need = options?.need ?? NO_PATHS
+    this.context = options?.context
   }
 }
 
@@ -73,6 +74,26 @@ export interface Answer {
   readonly reason?: MissReason
   /** The fields for want of which there is no value. */
   readonly lacking?: readonly HydratedField[] | undefined
+}
+
+/** The answer of a read that the store has served. */
+export class Hit implements Answer {
+  readonly value: unknown
+  readonly pending: readonly HydratedField[]
+  readonly source = 'store'
+  readonly storedVersion: number
+  readonly stale = false
+  readonly base: Layer
+
+  constructor(
+    readonly entry: Entry,
+    served: Served,
+  ) {
+    this.value = served.value
+    this.pending = served.pending
+    this.storedVersion = served.storedVersion
+    this.base = served.base
+  }
 }
 
 /** The key has changed, or may have. The read starts over from what it holds now. */

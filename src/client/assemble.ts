@@ -35,7 +35,7 @@ import { Asking } from './read/asking.js'
 import { type Get, getter } from './read/get.js'
 import { Incomplete } from './read/incomplete.js'
 import { Misses } from './read/miss.js'
-import { newRequest } from './read/request.js'
+import { Request } from './read/request.js'
 import { SlidingExpiry } from './read/sliding-expiry.js'
 import { Stale } from './read/stale.js'
 import type { Runtime } from './runtime.js'
@@ -198,7 +198,7 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
 
   // Writing.
   const writer = new Writer(runtime, version, entries)
-  const read = (item: Item): ReturnType<Get> => get(newRequest(item, 'update', loader.loadsBegun))
+  const read = (item: Item): ReturnType<Get> => get(new Request(item, 'update', loader.loadsBegun))
   const update = updater({ settings, entries, expiry, leases, link, clock, random, read })
 
   // Work for each heartbeat.

@@ -1,11 +1,13 @@
 import { systemClock } from '../base/clock.js'
 import { OptionError, StoreError } from '../base/errors.js'
 import { optionError } from '../base/options.js'
+import { regionOf } from '../ops/regions.js'
 import type { Place } from '../registry/registry.js'
 import { branchStore } from '../store/branch/index.js'
 import { Keyspace } from '../store/keyspace.js'
 import { StoreLink } from '../store/link.js'
 import type { Store } from '../store/store.js'
+import type { Terminal } from './terminal.js'
 import { type TlsFlags, tlsFrom, tlsHint } from './tls.js'
 
 export interface StoreOptions extends TlsFlags {
@@ -20,8 +22,15 @@ export const DEFAULT_PREFIX = 'sw'
 const TIMEOUT_MS = 10_000
 const POSTGRES = /^\s*postgres(ql)?:/i
 
-/** Runs `work` with a connection to the store, which the user must have named. */
-export async function withStore<T>(options: StoreOptions, work: (place: Place) => Promise<T>): Promise<T> {
+/**
+ * Runs `work` with a connection to the store, which the user must have named. If that is one region's, and the command
+ * does not itself take account of the others, the user is told so.
+ */
+export async function withStore<T>(
+  options: StoreOptions & { readonly err?: Terminal },
+  work: (place: Place) => Promise<T>,
+  reach: 'one region' | 'every region' = 'one region',
+): Promise<T> {
   const { url, prefix, branch } = options
   if (!url) throw new OptionError('This command needs a store. Give --url, or set REDIS_URL.')
   if (!/^[^!]+$/.test(prefix)) throw optionError('--prefix', 'a string with no "!"', prefix)
@@ -31,7 +40,11 @@ export async function withStore<T>(options: StoreOptions, work: (place: Place) =
     return await withPlace(
       branch === undefined ? base : branchStore(base, { ...view, name: branch }),
       prefix,
-      work,
+      async (place) => {
+        const result = await work(place)
+        if (reach === 'one region') await noteRegion(place, options.err)
+        return result
+      },
     )
   } catch (cause) {
     if (!(cause instanceof StoreError)) throw cause
@@ -39,6 +52,16 @@ export async function withStore<T>(options: StoreOptions, work: (place: Place) =
     const shown = url.includes('://') ? redact(url) : redact(`://${url}`).slice(3)
     throw new StoreError(`${shown}: ${cause.message}${tlsHint(cause, POSTGRES.test(url))}`, { cause })
   }
+}
+
+async function noteRegion(place: Place, terminal: Terminal | undefined): Promise<void> {
+  // The work is done, and is not reported as failed for want of a note.
+  const region = place.link.isAvailable ? await regionOf(place).catch(() => undefined) : undefined
+  if (!region) return
+  terminal?.line([
+    'yellow',
+    `That covered only the region ${region.here}. Run it with the URL of each other one: ${region.peers.join(', ')}.`,
+  ])
 }
 
 /** A store's client is loaded late, since that takes longer than a small check takes to run. */

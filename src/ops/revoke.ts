@@ -22,6 +22,7 @@ import {
   usesOf,
 } from './known.js'
 import { Payloads } from './payloads.js'
+import { clearElsewhere, regionOf } from './regions.js'
 import { Counts, sampleKeys } from './sample.js'
 import { instancesOf } from './status.js'
 
@@ -52,6 +53,8 @@ export interface Revocation {
   readonly examples: readonly string[]
   /** Live instances by version, or with `shape`, by shape id. Those of the bad version go on writing. */
   readonly instances: Readonly<Record<string, number>>
+  /** The other regions. They hold other entries than this one, so each drops all of the contract's. */
+  readonly clearedRegions: readonly string[]
 }
 
 type Verdict = 'pending' | 'reload' | 'leases' | 'unknown'
@@ -72,6 +75,7 @@ export async function revoke(place: Place, contract: string, options: RevokeOpti
   if (shape !== undefined && !/^[0-9a-f]{12}$/.test(shape))
     throw optionError('--shape', 'an id as `stillwarm status` shows it', shape)
   const seen = await survey(place)
+  const region = await regionOf(place)
   const selector = {
     version,
     shape,
@@ -149,6 +153,7 @@ export async function revoke(place: Place, contract: string, options: RevokeOpti
       notify,
     })
   if (!hasKeys && releases.size === 0) throw notInStore(contract, knownContracts(seen))
+  if (yes && region) await clearElsewhere(place, region, contract)
 
   const scaled = counts.scaled(sample?.weight)
   return {
@@ -159,6 +164,7 @@ export async function revoke(place: Place, contract: string, options: RevokeOpti
     revoked: scaled.pending + scaled.reload,
     ...scaled,
     examples,
+    clearedRegions: region?.peers ?? [],
     instances: shapes.length > 0 && shape ? instancesByShape(shapes) : instancesOf(seen.fleet, contract),
   }
 }

@@ -12,6 +12,7 @@ import { type Place, survey } from '../registry/registry.js'
 import { unchanged } from '../store/condition.js'
 import { readKey } from './entries.js'
 import { LIMITS, type Limit, type OriginStatus, originStatus } from './origins.js'
+import { checkIsHome } from './regions.js'
 
 /** What is left out stays as it is, so pausing and resuming keep the limits. With nothing, nothing is written. */
 export interface ThrottleChange extends Throttle {
@@ -49,6 +50,7 @@ export async function throttle(place: Place, origin: string, change: ThrottleCha
   if (reset && isSetting) throw new OptionError('A reset takes no limits. Reset first, then set them.')
   // First, so that a store whose registry cannot be read fails before anything has changed.
   const { fleet } = await survey(place)
+  await checkIsHome(place)
   if ((concurrency ?? perSecond) !== undefined) checkLimits(await originStatus(place, fleet, origin), change)
   if (reset || isSetting) await store(place, origin, change)
   return originStatus(place, fleet, origin)

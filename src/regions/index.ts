@@ -148,16 +148,18 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
     },
 
     async claim(key, claim) {
+      if (claim.sequence === 0 && /^[^!]+!budget:/.test(key))
+        return (stores.get(settings.home) as Store).claim(key, claim)
       const fleet = fleetNamedBy(key)
       const start = fleet?.context.keys.budget('')
       // A branch has budgets of its own, and stays in its region.
       if (!fleet || !start || !key.startsWith(start)) return local.claim(key, claim)
-      if (claim.sequence === 0) return (stores.get(settings.home) as Store).claim(key, claim)
       return fleet.budgets.claim(key.slice(start.length), claim)
     },
 
     roster(key, change) {
-      fleetNamedBy(key)
+      // A command that only looks, such as `verify`, starts no work.
+      if (change) fleetNamedBy(key)
       return local.roster(key, change)
     },
 

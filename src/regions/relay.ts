@@ -1,10 +1,11 @@
 import { because, OptionError, StoreError } from '../base/errors.js'
 import { unchanged } from '../store/condition.js'
+import type { Write } from '../store/store.js'
 import { applyChanges } from './apply.js'
 import { beatOf, type Context } from './context.js'
 import { LANES } from './keys.js'
 import { type Cursor, readLane } from './log.js'
-import { decodeProfile } from './profile.js'
+import { decodeProfile, profileWrite } from './profile.js'
 import { type Floor, type Progress, withFloor } from './progress.js'
 import { encodeRecord } from './records.js'
 import { sweep } from './sweep.js'
@@ -120,6 +121,7 @@ export class Relay {
     this.trust.learn(peer, saved)
     const warning = `Invalidations from the region "${peer}" were lost, so this one drops its entries.`
     if (isLost) context.events.emit('drop', { region: peer }, warning)
+    if (isLost || this.#reported === '') this.#compareProfiles()
     this.#report(cursors)
     return { saved, isAtHead }
   }
@@ -142,26 +144,32 @@ export class Relay {
     )
   }
 
-  /** Tells the peer how much of its log has been applied, for its `status`. The first time, it also compares options. */
+  /** Tells the peer how much of its log has been applied, for its `status`. */
   async #report(cursors: readonly Cursor[]): Promise<void> {
-    const { keys, here, home, events } = this.context
-    const [link, bytes] = [this.context.linkTo(this.peer), encodeRecord(cursors)]
-    const isFirst = this.#reported === ''
+    const { keys, here } = this.context
+    const bytes = encodeRecord(cursors)
     if (this.#reported === `${bytes}`) return
-    const key = keys.readBy(here)
-    const [result, seen] = await Promise.all([
-      link.tryWrite({ key, when: 'always', action: 'put', bytes, ttl: READ_BY_TTL_MS }),
-      isFirst ? link.read(keys.profile) : undefined,
-    ])
-    if (result) this.#reported = `${bytes}`
-    const theirs = decodeProfile(seen)
-    if (theirs && (theirs.here !== this.peer || theirs.home !== home || !theirs.peers.includes(here))) {
-      const said = `it is "${theirs.here}", with home "${theirs.home}" and the other regions ${theirs.peers.join(', ')}`
-      events.error(
-        new OptionError(
-          `The store given for "${this.peer}" says that ${said}. Give every region the same home and regions.`,
-        ),
-      )
+    const write: Write = { key: keys.readBy(here), when: 'always', action: 'put', bytes, ttl: READ_BY_TTL_MS }
+    if (await this.context.linkTo(this.peer).tryWrite(write)) this.#reported = `${bytes}`
+  }
+
+  /** Compares options with the peer. If it has no instance to describe it, a command must still know it for a region. */
+  async #compareProfiles(): Promise<void> {
+    const { context, peer } = this
+    const { keys, here, home, peers, events } = context
+    const expected = {
+      ...context,
+      here: peer,
+      peers: [here, ...peers.filter((name) => name !== peer)].sort(),
     }
+    const result = await context.linkTo(peer).tryWrite(profileWrite(keys, expected, 'absent'))
+    const theirs = decodeProfile(result?.current)
+    if (!theirs || (theirs.here === peer && theirs.home === home && theirs.peers.includes(here))) return
+    const said = `it is "${theirs.here}", with home "${theirs.home}" and the other regions ${theirs.peers.join(', ')}`
+    events.error(
+      new OptionError(
+        `The store given for "${peer}" says that ${said}. Give every region the same home and regions.`,
+      ),
+    )
   }
 }

@@ -1,6 +1,6 @@
 import { unchanged } from '../store/condition.js'
 import { beatOf, type Context } from './context.js'
-import { decodeProfile, PROFILE_TTL_MS, type Profile } from './profile.js'
+import { decodeProfile, type Profile, profileWrite } from './profile.js'
 import { decodeProgress, type Floor, type Progress } from './progress.js'
 import { encodeRecord, readKeys } from './records.js'
 
@@ -79,7 +79,9 @@ export class Trust {
     for (const [at, peer] of peers.entries()) this.#known.set(peer, all[at] as Known)
     this.#refreshedAt = clock.now()
     this.#judge()
-    if (!profile || clock.now() - this.#profileAt > RENEW_PROFILE_MS) this.#describe()
+    if (profile && clock.now() - this.#profileAt < RENEW_PROFILE_MS) return
+    this.#profileAt = clock.now()
+    link.tryWrite(profileWrite(keys, this.context, 'always'))
   }
 
   /** With no record of what it has applied, a region can vouch only for what it loads from now on. */
@@ -104,13 +106,6 @@ export class Trust {
     const rival = decodeProgress(result?.current)
     if (rival) return { progress: rival, bytes: result?.current ?? null }
     return { progress, bytes: result?.applied ? own : bytes }
-  }
-
-  #describe(): void {
-    const { link, keys, clock, here, home, peers, maxLag, maxBacklog } = this.context
-    const bytes = encodeRecord({ here, home, peers, maxLag, maxBacklog } satisfies Profile)
-    this.#profileAt = clock.now()
-    link.tryWrite({ key: keys.profile, when: 'always', action: 'put', bytes, ttl: PROFILE_TTL_MS })
   }
 
   #judge(): void {

@@ -1,6 +1,6 @@
 import { defineConfig } from 'vitest/config'
 
-// Apart from `npm test`, since these wait on real servers and real timers, or run many simulations.
+// Apart from `npm test`, since these wait on real servers and real timers.
 export default defineConfig({
   test: {
     include: ['test/regions/servers/*.test.ts'],

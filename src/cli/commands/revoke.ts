@@ -22,7 +22,11 @@ export const revoke: CommandDefinition<StoreOptions & RevokeOptions> = {
     storeOptions(command)
   },
   async run(options, contract) {
-    const result = await withStore(options, (place) => revokeEntries(place, contract, options))
+    const result = await withStore(
+      options,
+      (place) => revokeEntries(place, contract, options),
+      'every region',
+    )
     return { ok: result.unknown === 0, json: result, print: (terminal) => print(terminal, result) }
   },
 }
@@ -57,6 +61,13 @@ function print(terminal: Terminal, result: Revocation): void {
       'yellow',
       `${shape ?? `v${version}`} has ${count(writers, 'live instance')}. Unless they are fixed, they will write the same again.`,
     ])
+  if (result.clearedRegions.length > 0) {
+    const others = `The other regions (${result.clearedRegions.join(', ')})`
+    terminal.line([
+      'yellow',
+      `${others} ${dryRun ? 'would' : 'will'} drop every entry of ${contract}, and load them again as misses.`,
+    ])
+  }
   if (dryRun) terminal.line('Dry run: nothing was changed. Add --yes to do it.')
   else if (revoked > 0)
     terminal.line(`Reads refill them under the budget, and so does: stillwarm backfill ${contract}`)

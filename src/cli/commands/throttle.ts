@@ -23,8 +23,10 @@ export const throttle: CommandDefinition<
   },
   async run(options, name) {
     const paused = options.resume ? false : options.pause
-    const origin = await withStore(options, (place) =>
-      setThrottle(place, name, { ...options, paused }),
+    const origin = await withStore(
+      options,
+      (place) => setThrottle(place, name, { ...options, paused }),
+      'every region',
     ).catch((error) => {
       if (!(error instanceof LimitRefused)) throw error
       throw new OptionError(

@@ -31,17 +31,20 @@ export const ui: CommandDefinition<Options> = {
   async run(options) {
     const { port, sample, branch, readOnly = false, json, out } = options
     const { serveDashboard } = await import('../../ops/ui/server.js')
-    await withStore(options, (place) =>
-      untilInterrupted(async (signal) => {
-        const address = addressOf(options.url as string)
-        const url = await serveDashboard(place, { port, sample, readOnly, address, branch, signal })
-        const note = readOnly
-          ? 'It is read-only. Whoever has this link can read it.'
-          : 'Whoever has this link can read it, and pause and throttle origins.'
-        if (json) out.raw(toJson({ url }))
-        else out.block(`Dashboard: ${url}\n${note} Ctrl-C stops it.`)
-        if (!signal.aborted) await once(signal, 'abort')
-      }),
+    await withStore(
+      options,
+      (place) =>
+        untilInterrupted(async (signal) => {
+          const address = addressOf(options.url as string)
+          const url = await serveDashboard(place, { port, sample, readOnly, address, branch, signal })
+          const note = readOnly
+            ? 'It is read-only. Whoever has this link can read it.'
+            : 'Whoever has this link can read it, and pause and throttle origins.'
+          if (json) out.raw(toJson({ url }))
+          else out.block(`Dashboard: ${url}\n${note} Ctrl-C stops it.`)
+          if (!signal.aborted) await once(signal, 'abort')
+        }),
+      'every region',
     )
     return { ok: true, json: undefined, print() {} }
   },

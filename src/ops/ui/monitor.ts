@@ -2,6 +2,7 @@ import { type Place, type Survey, survey } from '../../registry/registry.js'
 import { instancesIn } from '../known.js'
 import { isGathering, Losses } from '../losses.js'
 import { type OriginStatus, originsStatus } from '../origins.js'
+import { isAwayFromHome, type RegionsStatus, regionsStatus } from '../regions.js'
 import { type ContractStatus, status } from '../status.js'
 import { throttle } from '../throttle.js'
 import { Refusal } from './guard.js'
@@ -26,6 +27,7 @@ export class Monitor {
 
   #seen: { readonly at: number; readonly survey: Survey } | undefined
   #origins: readonly OriginStatus[] = []
+  #regions: RegionsStatus | null = null
   #histories: ReadonlyMap<string, HistoryView> = new Map()
   #counts: ReadonlyMap<string, Counted> = new Map()
 
@@ -84,6 +86,7 @@ export class Monitor {
       lost: this.#losses.throttles,
       contracts: contractViews(seen, this.#counts, this.#histories),
       origins: this.#origins.map((it) => ({ ...it, load: this.#load.of(it.name).shown() })),
+      regions: this.#regions,
     }
   }
 
@@ -95,7 +98,10 @@ export class Monitor {
       // An origin keeps its controls while the heartbeats that name it are away.
       const kept = this.#losses.awaitsHeartbeats ? this.#origins.map(({ name }) => name) : []
       const lost = this.#losses.throttles.map(({ origin }) => origin)
-      const origins = await originsStatus(this.place, seen.fleet, [...kept, ...lost])
+      this.#regions = await regionsStatus(this.place)
+      const origins = isAwayFromHome(this.#regions)
+        ? []
+        : await originsStatus(this.place, seen.fleet, [...kept, ...lost])
       // A read that a change overtook would show the origin as it was before.
       if (this.#changes === changesBefore) {
         this.#origins = origins

@@ -25,7 +25,23 @@ export interface Board {
   /** Pauses and throttles that the store has lost. */
   readonly lost: readonly { readonly origin: string; readonly throttle: ThrottleView }[]
   readonly contracts: readonly ContractView[]
+  /** Empty in a region that is not home. */
   readonly origins: readonly OriginView[]
+  /** `null` for a fleet that has no regions. */
+  readonly regions: RegionsView | null
+}
+
+export interface RegionsView {
+  readonly here: string
+  readonly home: string
+  readonly maxLag: number
+  readonly others: readonly {
+    readonly name: string
+    readonly lag: number | null
+    readonly backlog: number
+    readonly isBehind: boolean
+    readonly isDropping: boolean
+  }[]
 }
 
 export interface Point {

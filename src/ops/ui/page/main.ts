@@ -6,6 +6,7 @@ import { count } from './format.js'
 import { longList } from './long-list.js'
 import { notices, pulse, tokenNotice } from './notices.js'
 import { isIdle, originCard } from './origin-card.js'
+import { regionsTable } from './regions.js'
 import { chip, code } from './widgets.js'
 
 const POLL_MS = 1000
@@ -45,13 +46,21 @@ function render(): void {
   if (!board) return
 
   byId('board').classList.toggle('stale', isStale)
-  const { instances, isGathering, contracts, origins } = board
+  const { instances, isGathering, contracts, origins, regions } = board
+  const isAway = regions !== null && regions.here !== regions.home
+  byId('regions').hidden = !regions
+  byId('origins-away').hidden = !isAway
+  if (regions) {
+    show(byId('region'), `As ${regions.here} sees them. The instances and entries below are its own`)
+    show(byId('regions-table'), regionsTable(regions))
+    show(byId('home'), regions.home)
+  }
   show(
     byId('fleet'),
     isGathering ? `${count(instances, 'instance')} heard from so far` : count(instances, 'live instance'),
   )
   byId('no-contracts').hidden = contracts.length > 0 || isGathering
-  byId('no-origins').hidden = origins.length > 0 || isGathering
+  byId('no-origins').hidden = origins.length > 0 || isGathering || isAway
   showContracts(contracts, { now: snapshot.now, isGathering })
   // A store that cannot be read whole, such as a cluster with a shard down, may still take a pause.
   showOrigins(origins, !readOnly && !isCutOff)

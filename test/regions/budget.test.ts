@@ -1,0 +1,142 @@
+import { expect, test } from 'vitest'
+import { z } from 'zod'
+import { sleep } from '../../src/base/clock.js'
+import { contract, createClient, type OriginOptions } from '../../src/index.js'
+import { encodeThrottle } from '../../src/origin/throttle.js'
+import { threeRegions } from './world.js'
+
+const v1 = contract('plan').version(1, z.object({ id: z.number() }))
+const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), { hydrate: { tier: 'background' } })
+
+/** Regions that each have `entries` to migrate, and an origin that takes 10 ms. */
+async function migration(names: string[], limits: OriginOptions, entries: number) {
+  const world = threeRegions()
+  const { clock, stores } = world
+  const origin = { running: 0, most: 0, calls: [] as { region: string; at: number }[] }
+  const regions = names.map((region) => {
+    const { client, errors } = world.join(region, { origins: { 'plan.tier': limits } })
+    async function tier() {
+      origin.calls.push({ region, at: clock.now() })
+      origin.most = Math.max(origin.most, ++origin.running)
+      await sleep(clock, 10)
+      origin.running--
+      return 'gold'
+    }
+    return { errors, cache: client.cache(v2, { ttl: '1h', hydrate: { tier } }) }
+  })
+  await clock.advance(3000)
+  for (const region of names) {
+    const old = createClient({ store: stores[region], clock }).cache(v1, { ttl: '1h' })
+    await clock.run(old.setMany(Array.from({ length: entries }, (_, id) => [id, { id }] as const)))
+  }
+  const throttle = (bytes: Buffer) =>
+    stores.eu.write([{ key: 'sw!throttle:plan.tier', when: 'always', action: 'put', bytes, ttl: 600_000 }])
+  const busiestSecond = (since = 0) => {
+    const times = origin.calls.map(({ at }) => at).filter((at) => at >= since)
+    return Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length))
+  }
+  const backfill = () => Promise.all(regions.map(({ cache }) => cache.backfill()))
+  return { ...world, origin, regions, throttle, busiestSecond, backfill }
+}
+
+test('three migrations share one concurrency, and each gets its turn', async () => {
+  const { clock, origin, backfill } = await migration(['eu', 'us', 'ap'], { concurrency: 2 }, 300)
+  await clock.run(backfill())
+  expect([origin.calls.length, origin.most]).toEqual([900, 2])
+  expect(new Set(origin.calls.slice(0, 600).map(({ region }) => region)).size).toBe(3)
+})
+
+test('three migrations share one rate, and use most of it', async () => {
+  const { clock, backfill, busiestSecond } = await migration(
+    ['eu', 'us', 'ap'],
+    { concurrency: 8, perSecond: 60 },
+    200,
+  )
+  const began = clock.now()
+  await clock.run(backfill())
+  expect(busiestSecond()).toBeLessThanOrEqual(60)
+  expect(600 / ((clock.now() - began) / 1000)).toBeGreaterThan(0.7 * 60)
+})
+
+test('distance from home does not starve a migration', async () => {
+  const { clock, backfill } = await migration(['us'], { concurrency: 2 }, 1000)
+  const began = clock.now()
+  await clock.run(backfill())
+  // The budget allows 200 calls a second. With a trip home for each call, it would be about 22.
+  expect(1000 / ((clock.now() - began) / 1000)).toBeGreaterThan(140)
+})
+
+test("home's throttle slows, pauses and resumes every region", async () => {
+  const { clock, origin, backfill, throttle, busiestSecond } = await migration(
+    ['us', 'ap'],
+    { concurrency: 2 },
+    300,
+  )
+  await throttle(encodeThrottle({ perSecond: 5 }))
+  const done = backfill()
+  await clock.advance(5000)
+  expect(busiestSecond()).toBe(5)
+
+  await throttle(encodeThrottle({ paused: true }))
+  await clock.advance(2000)
+  const calls = origin.calls.length
+  await clock.advance(10_000)
+  expect(origin.calls.length).toBe(calls)
+
+  await throttle(encodeThrottle({}))
+  await clock.run(done)
+  expect(origin.calls.length).toBe(600)
+})
+
+test('with home out of reach, background work stops and waiting callers use their share', async () => {
+  const limits = { concurrency: 6, maxWait: '20s', overBudget: 'reject' } as const
+  const { clock, origin, regions, cutOff, mend } = await migration(['us'], limits, 60)
+  const [{ cache, errors }] = regions
+  cutOff('eu')
+  for (let id = 0; id < 20; id++) await clock.run(cache.get(id))
+  await clock.advance(4000)
+  expect(origin.calls).toEqual([])
+  expect(errors.map(({ message }) => message)).toContainEqual(expect.stringContaining('at home, in "eu"'))
+
+  await clock.run(Promise.all(Array.from({ length: 20 }, (_, id) => cache.get(20 + id, { need: ['tier'] }))))
+  expect([origin.calls.length, origin.most]).toEqual([20, 2])
+
+  mend('eu')
+  await clock.advance(8000)
+  await clock.run(cache.get(0))
+  await clock.advance(1000)
+  expect(origin.calls.length).toBe(21)
+})
+
+test('a version that went live in one region is live in all, on the clock of each', async () => {
+  const named = contract('person').version(1, z.object({ name: z.string() }))
+  const withRole = named.version(2, z.object({ name: z.string(), role: z.string() }), {
+    initial: { role: 'guest' },
+  })
+  const load = async () => ({ name: 'Ada', role: 'admin' })
+  const { clock, join, keysIn, evict, stores } = threeRegions({}, { eu: 300_000, us: -300_000 })
+  const [us, ap] = [join('us'), join('ap')]
+  await clock.advance(3000)
+  const old = us.client.cache(named, { ttl: '1h' })
+  await clock.run(old.set('before', { name: 'Ada' }))
+  await clock.advance(2000)
+  ap.client.cache(withRole, { ttl: '1h', load })
+  const liveAt = clock.now()
+  await clock.advance(2000)
+  await clock.run(old.set('after', { name: 'Ada' }))
+  await clock.advance(2000)
+
+  const cache = us.client.cache(withRole, { ttl: '1h', load })
+  expect(await clock.run(Promise.all([cache.get('before'), cache.get('after')]))).toMatchObject([
+    { role: 'guest' },
+    { role: 'admin' },
+  ])
+
+  // A region that has lost its copy, and the instances that knew it, gets it back from home.
+  await clock.run(us.client.close())
+  await evict('us', 'sw!live:')
+  join('us').client.cache(withRole, { ttl: '1h', load })
+  await clock.advance(2000)
+  const [restored] = await stores.us.read(await keysIn('us', 'sw!live:'))
+  expect(Number(restored)).toBe(liveAt - 300_000)
+})

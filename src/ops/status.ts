@@ -21,6 +21,7 @@ import { isGathering } from './losses.js'
 import { type OriginStatus, originsStatus } from './origins.js'
 import { type TimeLeft, timeLeft } from './pace.js'
 import { Payloads } from './payloads.js'
+import { isAwayFromHome, type RegionsStatus, regionsStatus } from './regions.js'
 import { type Verdict, verdictOn } from './retiring.js'
 import { Counts, type Sample, sampleContracts } from './sample.js'
 
@@ -38,7 +39,9 @@ export interface Status {
   /** Whether any contract's counts are estimates. */
   readonly sampled: boolean
   readonly contracts: readonly ContractStatus[]
+  /** Empty in a region that is not home. */
   readonly origins: readonly OriginStatus[]
+  readonly regions: RegionsStatus | null
   /** The write-behind queues. */
   readonly queues: readonly QueueStatus[]
   readonly instances: number
@@ -132,6 +135,7 @@ export async function status(place: Place, options: StatusOptions = {}): Promise
   const samples = await sampleContracts(place, known, limit, options.signal)
   const payloads = new Payloads(place, seen)
   const origins = await originsStatus(place, seen.fleet)
+  const regions = await regionsStatus(place)
 
   const contracts: ContractStatus[] = []
   for (const name of [...samples.keys()].sort()) {
@@ -169,7 +173,8 @@ export async function status(place: Place, options: StatusOptions = {}): Promise
     now: Math.round(seen.now),
     sampled: contracts.some(({ entries }) => entries.sampled),
     contracts,
-    origins,
+    origins: isAwayFromHome(regions) ? [] : origins,
+    regions,
     queues: await queuesIn(place, known),
     instances: instancesIn(seen.fleet),
     unknownInstances: seen.fleet.unknownInstances,

@@ -16,6 +16,7 @@ import { duration, relative, time } from '../figures.js'
 import { toJson } from '../json.js'
 import { printOrigins } from '../origins.js'
 import { printQueues } from '../queues.js'
+import { printRegions } from '../regions.js'
 import { redact, type StoreOptions, withStore } from '../store.js'
 import { count, type Terminal } from '../terminal.js'
 
@@ -41,12 +42,16 @@ export const status: CommandDefinition<Options> = {
     storeOptions(command)
   },
   run: (options) =>
-    withStore(options, async (place) => {
-      const found = await readStatus(place, options)
-      if (!options.watch) return { ok: true, json: found, print: (terminal) => print(terminal, found) }
-      await untilInterrupted((signal) => watch(place, found, options, signal))
-      return { ok: true, json: undefined, print() {} }
-    }),
+    withStore(
+      options,
+      async (place) => {
+        const found = await readStatus(place, options)
+        if (!options.watch) return { ok: true, json: found, print: (terminal) => print(terminal, found) }
+        await untilInterrupted((signal) => watch(place, found, options, signal))
+        return { ok: true, json: undefined, print() {} }
+      },
+      'every region',
+    ),
 }
 
 async function watch(
@@ -93,6 +98,7 @@ function printLosses(terminal: Terminal, { throttles, awaitsHeartbeats }: Losses
 
 function print(terminal: Terminal, found: Status): void {
   const { contracts, origins, now, unknownInstances } = found
+  if (found.regions) printRegions(terminal, found.regions)
   printHeartbeats(terminal, found)
   const settled = contracts.length > SHORT_LIST ? contracts.filter(isSettled) : []
   if (settled.length > 0) printSettled(terminal, settled)

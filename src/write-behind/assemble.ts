@@ -110,7 +110,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
     unwatch?.()
     intake.close()
     await Promise.all([saver.stop(), writes.settled()])
-    if (reporter.isWriting) await reporter.observe(() => queue.ledger(), true).catch(() => {})
+    if (reporter.owesReport) await reporter.observe(() => queue.ledger(), true).catch(() => {})
     await link.close()
     await releaseStore()
   }

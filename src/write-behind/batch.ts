@@ -1,5 +1,5 @@
 import { type Clock, runIn } from '../base/clock.js'
-import { because, CallbackError, type StillwarmError, TimeoutError } from '../base/errors.js'
+import { because, CallbackError, type StillwarmError, StoreError, TimeoutError } from '../base/errors.js'
 import { type Key, tryKeyFrom } from '../entry/keys.js'
 import type { Slot } from '../origin/slots.js'
 import { addKeys, isClaimLive, isSaving, type Ledger, nextId, type Page } from './ledger.js'
@@ -53,7 +53,6 @@ export class Batch {
   readonly #until: number
   /** The keys whose writes were met, saved or not. */
   readonly #met: Key[] = []
-  #hasWarned = false
 
   constructor(
     private readonly parts: BatchParts,
@@ -81,12 +80,12 @@ export class Batch {
     if (carried.length === 0) return
     // A process that was frozen until now must not start a call that the others will soon take to have ended.
     if (isFresh && clock.now() - beganAt < settings.timeout) await this.#call(carried)
-    else await Promise.all(carried.map((write) => this.#end(write, 'unsent')))
+    else await Promise.all(carried.map((write) => this.#end(write, 'over')))
   }
 
   /** Notes the call in the key's record, and gives the write for it to carry. Otherwise gives the key its verdict. */
   async #begin(text: string, seen: Buffer | null): Promise<Carried | undefined> {
-    const { queue, values } = this.parts
+    const { queue } = this.parts
     const now = queue.now()
     const decide = (verdict: Verdict): undefined => void this.verdicts.set(text, verdict)
     if (!seen) return decide(DONE)
@@ -96,20 +95,30 @@ export class Batch {
     }
 
     const record = recordIn(seen)
-    const entry = entryOf(record)
     if (!record) return decide({ kind: 'aside', version: this.page.version, reason: 'version' })
     const calls = record.calls.filter(({ until }) => until > now)
     if (calls.some(({ id }) => this.#isUnderWay(id, now))) return decide(LATER)
-    const named = entry && tryKeyFrom(text, entry.keyTypes)
-    const whole = entry && named && (await values.whole(entry))
-    if (named) this.#met.push(named.key)
-    if (!named || !whole) return decide(await this.#leave(text, seen, record))
+    // Whatever else goes wrong with a write would go wrong again, and must not hold up its page.
+    const whole = await this.#open(text, record).catch((error) =>
+      error instanceof StoreError ? Promise.reject(error) : undefined,
+    )
+    if (!whole) return decide(await this.#leave(text, seen, record))
 
     const state = record.state === 'saved' ? 'saved' : 'taken'
     calls.push({ id: this.#claim, until: this.#until })
     const { applied, current } = await queue.swap(text, seen, { ...record, state, calls })
     if (!applied) return this.#begin(text, current)
-    return { text, key: named.key, value: whole.value, sequence: record.sequence, seen: current }
+    return { text, ...whole, sequence: record.sequence, seen: current }
+  }
+
+  /** Gives `undefined` if this code cannot rebuild the write's key, or make its value whole. */
+  async #open(text: string, record: QueueRecord): Promise<Pick<Carried, 'key' | 'value'> | undefined> {
+    const entry = entryOf(record)
+    const named = entry && tryKeyFrom(text, entry.keyTypes)
+    if (!entry || !named) return undefined
+    this.#met.push(named.key)
+    const whole = await this.parts.values.whole(entry)
+    return whole && { key: named.key, value: whole.value }
   }
 
   /** A claim that is newer than this one is not in its copy of the ledger. */
@@ -123,11 +132,12 @@ export class Batch {
     const { version } = record
     if (this.page.version !== version && isSaving(this.ledger, version, queue.now())) return LATER
     const isSaved = record.state === 'saved'
-    const isNeedless = isSaved && record.calls.every(({ until }) => until <= queue.now())
-    const next = isSaved ? record : ({ ...record, state: 'taken', reason: 'version' } as const)
-    if (!(await queue.swap(text, seen, isNeedless ? null : next)).applied) return LATER
-    if (isSaved) return isNeedless ? DONE : keptFor(record)
-    return { kind: 'aside', version, reason: 'version' }
+    const isKept = isSaved && record.calls.some(({ until }) => until > queue.now())
+    const next = isKept
+      ? record
+      : ({ ...record, state: isSaved ? 'saved' : 'taken', reason: 'version' } as const)
+    if (!(await queue.swap(text, seen, next)).applied) return LATER
+    return isKept ? keptFor(record) : { kind: 'aside', version, reason: 'version' }
   }
 
   async #call(carried: readonly Carried[]): Promise<void> {
@@ -145,6 +155,8 @@ export class Batch {
         if (!controller.signal.aborted)
           onError(new CallbackError(...because(`${contract}: \`saveMany\` threw.`, cause)))
         return 'failed'
+      } finally {
+        this.#warnIfOverdue()
       }
     })
     const outcome = await new Promise<Awaited<typeof settled> | 'open'>((resolve) => {
@@ -162,29 +174,24 @@ export class Batch {
       controller.abort(error)
       onError(error)
       const cancel = clock.after(timeout * (OPEN_TIMEOUTS - 1), release, true)
-      settled.then((late) => {
+      settled.then(() => {
         cancel()
         release()
-        return Promise.allSettled(
-          carried.map((write) => this.#end(write, late === 'saved' ? 'late' : 'unsent')),
-        )
+        return Promise.allSettled(carried.map((write) => this.#end(write, 'over')))
       })
     } else release()
     await Promise.allSettled(carried.map((write) => this.#end(write, outcome)))
   }
 
   /**
-   * Notes in a key's record how the call has ended, or that it has timed out and is still `'open'`. After `'late'`
-   * and `'unsent'` the call counts as neither a success nor a failure.
+   * Notes in a key's record how the call has ended, or that it has timed out and is still `'open'`. One that is `'over'`
+   * has ended after that, or was never made, and counts as neither a success nor a failure.
    */
-  async #end(write: Carried, outcome: 'saved' | 'failed' | 'open' | 'late' | 'unsent'): Promise<void> {
+  async #end(write: Carried, outcome: 'saved' | 'failed' | 'open' | 'over'): Promise<void> {
     const { queue } = this.parts
     const { text, seen } = write
     const record = recordIn(seen)
-    if (!seen || !record) {
-      if (outcome !== 'open') this.#warnIfOverdue()
-      return void this.verdicts.set(text, DONE)
-    }
+    if (!seen || !record) return void this.verdicts.set(text, DONE)
     const calls = outcome === 'open' ? record.calls : record.calls.filter(({ id }) => id !== this.#claim)
     const hasFailed = outcome === 'failed' || outcome === 'open'
     let next: QueueRecord | null = { ...record, calls }
@@ -225,8 +232,7 @@ export class Batch {
 
   #warnIfOverdue(): void {
     const { queue, settings, onError } = this.parts
-    if (this.#hasWarned || queue.now() < this.#until) return
-    this.#hasWarned = true
+    if (queue.now() < this.#until) return
     onError(
       new TimeoutError(
         `${settings.contract}: a call of \`saveMany\` ended over ${OPEN_TIMEOUTS} timeouts after it began, and may have overwritten later writes. Have the origin compare \`sequences\`.`,

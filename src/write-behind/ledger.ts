@@ -109,7 +109,7 @@ export function addKeys(
     }
     if (!page.keys?.includes(key)) page.count = page.keys?.push(key) ?? 0
     if (lane === 'kept') page.due = Math.max(page.due, due)
-    if (lane === 'queued' && page.count >= batchSize) page.due = Math.min(page.due, now)
+    if (lane === 'queued') page.due = Math.min(page.due, page.count >= batchSize ? now : due)
     if (page.count >= Math.max(batchSize, KEYS_PER_PAGE)) page.isOpen = undefined
   }
 }

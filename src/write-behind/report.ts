@@ -43,14 +43,16 @@ const WRITING_MS = 20_000
 const rosterKey = ({ keyspace }: Place): string => keyspace.control('queues')
 
 function countsIn({ pages }: Ledger, now: number): Counts {
-  const counts = { queued: {}, aside: {}, kept: {} } as Record<string, Record<string, number>>
+  const queued: Record<string, number> = {}
+  const setAside: Record<string, number> = {}
   let oldest: number | null = null
   for (const { lane, version, count, since } of pages) {
-    const inLane = counts[lane] as Record<string, number>
-    inLane[numberIn(version)] = (inLane[numberIn(version)] ?? 0) + count
-    if (lane === 'queued') oldest = Math.max(oldest ?? 0, Math.round(now - since))
+    // A write that is kept has still to be saved once more, by code that knows its version.
+    const counts = lane === 'aside' ? setAside : queued
+    counts[numberIn(version)] = (counts[numberIn(version)] ?? 0) + count
+    if (lane !== 'aside') oldest = Math.max(oldest ?? 0, Math.round(now - since))
   }
-  return { queued: counts.queued ?? {}, setAside: counts.aside ?? {}, oldest }
+  return { queued, setAside, oldest }
 }
 
 /** Members are `<contract>` with a report, and `<contract> <version> <instance>` with a time. */
@@ -93,7 +95,7 @@ export class Reporter {
   readonly #member: string
   #writingUntil = 0
   #noted: Promise<unknown> | undefined
-  #last = { at: Number.NEGATIVE_INFINITY, kinds: '' }
+  #last = { at: Number.NEGATIVE_INFINITY, kinds: '', hadQueued: false }
 
   constructor(
     private readonly place: Place,
@@ -105,9 +107,9 @@ export class Reporter {
     this.#member = `${contract} ${version} ${instance}`
   }
 
-  /** Whether this instance has yet to make a report that comes after its writes. */
-  get isWriting(): boolean {
-    return this.#writingUntil > Math.max(0, this.#last.at)
+  /** Whether this instance has yet to report that the queue has drained, or to report after its own writes. */
+  get owesReport(): boolean {
+    return this.#last.hadQueued || this.#writingUntil > Math.max(0, this.#last.at)
   }
 
   /** Call it, and await it, before a write is queued. */
@@ -119,14 +121,14 @@ export class Reporter {
     return this.#noted
   }
 
-  /** Reads the ledger, and reports it every few seconds, or at once if other versions are set aside. */
+  /** Reads the ledger, and reports it every few seconds, or at once if the versions that are set aside have changed. */
   async observe(read: () => Promise<Ledger>, isLast = false): Promise<Ledger> {
     const at = this.#now()
     const ledger = await read()
     const report = { at, counter: ledger.counter, ...countsIn(ledger, this.queueNow()) }
     const kinds = `${Object.keys(report.setAside)}`
     if (!isLast && kinds === this.#last.kinds && Math.abs(at - this.#last.at) < REPORT_EVERY_MS) return ledger
-    this.#last = { at, kinds }
+    this.#last = { at, kinds, hadQueued: report.oldest !== null }
     const sent = this.#send(report, isLast).catch(() => {})
     if (isLast) await sent
     return ledger

@@ -124,7 +124,7 @@ export class Saver {
     if (hasOwn && !isSaving(ledger, version, now + CLAIM_MS / 2)) await queue.change(noteSaver)
     if (needsTidying(ledger)) await tidy(queue)
 
-    const isBusy = due > 0 || reporter.isWriting || ledger.pages.some(({ lane }) => lane === 'queued')
+    const isBusy = due > 0 || reporter.owesReport || ledger.pages.some(({ lane }) => lane === 'queued')
     const longest = isRefused ? REFUSED_LOOK_MS : isBusy ? BUSY_LOOK_MS : IDLE_LOOK_MS
     return times.reduce((rest, time) => (time > now ? Math.min(rest, time - now) : rest), longest)
   }

@@ -351,6 +351,15 @@ describe('a saver that stalls', () => {
     expect(world.takeCodes()).toEqual(['STORE_UNAVAILABLE'])
   })
 
+  it('says so if it ends too late for that', async () => {
+    const world = behindFleet()
+    const delays = [11_000]
+    const cache = world.instance(counts, { saveMany: () => world.sleep(delays.pop() ?? 0), timeout: '1s' })
+    await world.run(cache.set('k', 1))
+    await world.clock.advance(12_000)
+    expect(world.takeErrors().at(-1).message).toContain('may have overwritten later writes')
+  })
+
   it('is aborted at timeout, and repaired if it lands all the same', async () => {
     const world = behindFleet()
     const signals = []

@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util'
 import type { Background } from '../base/background.js'
-import type { Cancel, Clock } from '../base/clock.js'
+import type { Cancel, Clock, Random } from '../base/clock.js'
 import type { Keyspace } from '../store/keyspace.js'
 import type { StoreLink } from '../store/link.js'
+import { LAG_TRIPS } from '../store/memory/budget.js'
 import type { Grant } from '../store/store.js'
 import type { Limits } from './limits.js'
 import { Meter } from './meter.js'
@@ -11,6 +13,8 @@ import { decodeThrottle, THROTTLE_FRESH_MS, type Throttle, throttleKey } from '.
 export interface Demand {
   readonly urgent: number
   readonly background: number
+  /** Background calls that could begin in this instance's own slots, as those come free. */
+  readonly ahead: number
 }
 
 /** Who wants a budget's slots. */
@@ -29,6 +33,7 @@ export interface BudgetContext {
   readonly link: StoreLink
   readonly keyspace: Keyspace
   readonly clock: Clock
+  readonly random: Random
   readonly background: Background
   readonly instance: string
 }
@@ -36,12 +41,23 @@ export interface BudgetContext {
 /** How long the slots of a process that died or froze stay taken. */
 const SLOT_TTL_MS = 5000
 const RENEW_MS = 1000
+/** A claim that takes longer shows a store in trouble, and not how far away it is. */
+const LONGEST_TRIP_MS = 200
+/** An absence is drawn out by up to this share, so that no instance always comes back just after another. */
+const ABSENCE_JITTER = 0.25
 
 /** One instance's side of an origin's fleet-wide budget. It has one claim out at a time. */
 export class Budget {
   /** The store's last answer. */
   grant: Grant | undefined
+  /** How long a claim takes: the quicker of the last two. */
+  roundTrip = 0
   readonly meter: Meter
+  #lastTrip = 0
+  /** What is left of recent grants' reuses, oldest first, and when they hold, on this process's clock. */
+  #reuses: { left: number; readonly from: number; readonly until: number }[] = []
+  /** Set while the store has told this instance not to ask for background slots. */
+  #cancelAbsence: Cancel | undefined
   #sequence = 0
   #state: 'resting' | 'polling' | 'claiming' = 'resting'
   #changed = false
@@ -64,14 +80,37 @@ export class Budget {
     return this.#isThrottleFresh && this.#throttle?.paused === true
   }
 
-  /** Brings `isPaused` up to date, for those who wait for a pause to end and so make no claims. */
+  /** Brings `isPaused` up to date. Each claim does, but those who wait for a pause to end make none. */
   async refreshThrottle(): Promise<void> {
-    if (!this.#isThrottleFresh) await this.#readThrottle()
+    if (this.#isThrottleFresh) return
+    const { link, clock, keyspace } = this.context
+    const seen = await link.read(throttleKey(keyspace, this.origin))
+    if (seen !== undefined) this.#throttle = decodeThrottle(seen)
+    this.#isThrottleFresh = true
+    clock.after(THROTTLE_FRESH_MS, () => (this.#isThrottleFresh = false), true)
   }
 
   /** There is new work. If the store has just turned work away, the next poll will do. */
   wanted(): void {
-    if (this.#state === 'resting') this.changed()
+    if (this.#state === 'resting' && !this.#cancelAbsence) this.changed()
+  }
+
+  /**
+   * Says whether a call may begin in a slot that has just come free, and counts it if so. The fleet still takes that
+   * slot for held. The grant must be recent, or a caller who has begun to wait elsewhere would be passed over.
+   */
+  takeReuse(): boolean {
+    const now = this.context.clock.now()
+    const reuses = this.#reuses.find(({ left, from, until }) => left > 0 && now >= from && now < until)
+    if (!reuses || this.spender.held >= (this.grant?.keep ?? 0)) return false
+    reuses.left--
+    return true
+  }
+
+  /** There is no background work left to come back for. */
+  endAbsence(): void {
+    this.#cancelAbsence?.()
+    this.#cancelAbsence = undefined
   }
 
   /** Slots were freed or taken, which the fleet should learn at once. */
@@ -85,26 +124,51 @@ export class Budget {
   }
 
   async #claim(): Promise<void> {
-    if (!this.#isThrottleFresh) await this.#readThrottle()
     const { link, clock, instance, keyspace } = this.context
     const { spender } = this
     const { concurrency, perSecond } = this.limits
-    if (this.#throttle?.paused) spender.dropBackground('paused')
-    const throttle = this.#throttle?.paused ? { concurrency: 0 } : this.#throttle
-    const { urgent, background } = spender.demand()
+    const assumed = this.#throttle
+    const throttle = assumed?.paused ? { concurrency: 0 } : assumed
+    const { roundTrip } = this
     const [sequence, held, ttl] = [++this.#sequence, spender.held, SLOT_TTL_MS]
-    const claim = { instance, sequence, held, ttl, urgent, background, concurrency, perSecond, throttle }
+    const claim = {
+      instance,
+      sequence,
+      held,
+      ttl,
+      ...this.#demand(),
+      concurrency,
+      perSecond,
+      throttle,
+      roundTrip,
+    }
     const key = keyspace.budget(this.origin)
     const sentAt = clock.now()
     this.#changed = false
-    const grant = await link.call((store) => store.claim(key, claim), key).catch(() => undefined)
+    // The throttle is read beside the claim, which spares a round trip. If it has changed, the grant is not used.
+    const [grant] = await Promise.all([
+      link.call((store) => store.claim(key, claim), key).catch(() => undefined),
+      this.refreshThrottle(),
+    ])
+    if (this.isPaused) spender.dropBackground('paused')
+    if (grant && !isDeepStrictEqual(assumed, this.#throttle)) {
+      this.#reuses = []
+      this.#changed = true
+      return this.#rest()
+    }
+    const now = clock.now()
+    // If this process was frozen since it asked, the slots may have lapsed and gone to others.
+    const isInTime = now - sentAt < SLOT_TTL_MS - 2 * RENEW_MS
+    const reuses = { left: grant?.reuses ?? 0, from: now, until: now + LAG_TRIPS * roundTrip }
+    this.#reuses = grant && isInTime ? [...this.#reuses.slice(-2), reuses] : []
 
     if (grant) {
       this.grant = grant
       this.meter.claimed(grant)
+      this.#timeTrip(now - sentAt)
+      if (grant.askAgainIn && spender.demand().background > 0) this.#stayAway(grant.askAgainIn)
       const before = spender.held
-      // If this process was frozen since it asked, the slots may have lapsed and gone to others.
-      if (clock.now() - sentAt < SLOT_TTL_MS - 2 * RENEW_MS) spender.spend(grant.granted)
+      if (isInTime) spender.spend(grant.granted)
       if (spender.held - before < grant.granted) this.#changed = true
     } else {
       // @fence no-grant-no-background
@@ -114,24 +178,36 @@ export class Budget {
     this.#rest()
   }
 
-  async #readThrottle(): Promise<void> {
-    const { link, clock, keyspace } = this.context
-    const seen = await link.read(throttleKey(keyspace, this.origin))
-    if (seen !== undefined) this.#throttle = decodeThrottle(seen)
-    this.#isThrottleFresh = true
-    clock.after(THROTTLE_FRESH_MS, () => (this.#isThrottleFresh = false), true)
+  #demand(): Demand {
+    const demand = this.spender.demand()
+    return this.#cancelAbsence ? { urgent: demand.urgent, background: 0, ahead: 0 } : demand
+  }
+
+  #timeTrip(took: number): void {
+    this.roundTrip = Math.max(0, Math.min(took, this.#lastTrip, LONGEST_TRIP_MS))
+    this.#lastTrip = took
+  }
+
+  #stayAway(ms: number): void {
+    const { clock, random } = this.context
+    this.#cancelAbsence = clock.after(Math.round(ms * (1 + ABSENCE_JITTER * random())), () => {
+      this.#cancelAbsence = undefined
+      if (this.spender.demand().background > 0) this.changed()
+    })
   }
 
   /** Schedules the next claim: soon while work waits, and otherwise in time to renew the slots that are held. */
   #rest(): void {
     const { clock } = this.context
-    const { urgent, background } = this.spender.demand()
+    const { urgent, background } = this.#demand()
     this.#state = urgent + background > 0 ? 'polling' : 'resting'
     if (this.#changed) this.changed()
     else if (this.#state === 'polling') {
-      // A larger fleet polls more slowly, so that the store's load stays about the same.
-      const pause = Math.min(150, 8 + 4 * (this.grant?.instances ?? 1))
-      this.#cancel = clock.after(pause, () => this.changed())
+      // A longer queue polls more slowly, so that the store's load stays about the same.
+      const pause = Math.min(150, 8 + 4 * (this.grant?.waiting ?? this.grant?.instances ?? 1))
+      // A caller's round trip counts towards the pause, since a slot that is being reused takes one longer to free.
+      const waited = urgent > 0 ? Math.min(pause, this.roundTrip) : 0
+      this.#cancel = clock.after(pause - waited, () => this.changed())
     } else if (this.spender.held > 0) this.#cancel = clock.after(RENEW_MS, () => this.changed(), true)
   }
 

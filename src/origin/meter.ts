@@ -24,7 +24,7 @@ interface Period {
 export const METER_WINDOW_MS: number = LIMIT_MEMORY_MS
 const SHORTEST_PERIOD_MS = 2000
 const LONGEST_PERIOD_MS = 10_000
-/** Each write is answered with every instance's reading, so a larger fleet writes less often. */
+/** A store may answer each write with every instance's reading, so a larger fleet writes less often. */
 const PERIOD_MS_PER_INSTANCE = 200
 
 export function meterKey(keyspace: Keyspace, origin: string): string {
@@ -89,7 +89,12 @@ export class Meter {
     const calls = this.#periods.reduce((sum, it) => sum + it.calls, 0)
     const reading: Reading = { from: this.#periods[0]?.from ?? to, to, until: to + 2 * period, calls, jobs }
     const key = meterKey(keyspace, this.origin)
-    const change = { member: instance, value: JSON.stringify(reading), ttl: METER_WINDOW_MS }
+    const change = {
+      member: instance,
+      value: JSON.stringify(reading),
+      ttl: METER_WINDOW_MS,
+      listing: 'none',
+    } as const
     link.call((store) => store.roster(key, change), key).catch(() => {})
   }
 }

@@ -3,6 +3,7 @@ import { OverBudgetError } from '../base/errors.js'
 import { Backoff } from './backoff.js'
 import { Budget, type BudgetContext, type Demand, type Spender } from './budget.js'
 import { FIXED_WAIT_MS, type Limits } from './limits.js'
+import { Pipeline } from './pipeline.js'
 import type { DropReason, Slot, SlotSource, Waiting, WaitOutcome } from './slots.js'
 import { SlotRequests } from './worklist.js'
 
@@ -18,12 +19,15 @@ const REMEMBERED_CALLS = 15
 export class Origin implements Spender, SlotSource {
   held = 0
   maxWait: number
+  /** The median of recent calls, which one that stalled does not move. */
+  callTime: number | undefined
   readonly clock: Clock
   /** Callers are served in their order, since `maxWait` keeps the queue short. */
   readonly congestedAfter: number = Number.POSITIVE_INFINITY
   readonly budget: Budget
   /** For a job under way that takes several calls. */
   readonly requests: SlotRequests = new SlotRequests(this)
+  readonly pipeline: Pipeline = new Pipeline(this)
   /** Those that have jobs, the longest unserved first. An empty one is let go, and its cache with it. */
   readonly #lists = new Set<Waiting>()
   readonly #backoff = new Backoff(TOLERATED_FAILURES)
@@ -83,19 +87,19 @@ export class Origin implements Spender, SlotSource {
     }
     this.#isUrgent = urgent > 0
     // An origin that was failing gets one call to show that it is back.
-    return {
-      urgent,
-      background: this.#backoff.isSuspect ? Math.min(background, this.held ? 0 : 1) : background,
-    }
+    if (this.#backoff.isSuspect)
+      return { urgent, background: Math.min(background, this.held ? 0 : 1), ahead: 0 }
+    return { urgent, background, ahead: urgent === 0 && background > 0 ? this.pipeline.capacity : 0 }
   }
 
   spend(count: number, grantedAt: number = this.clock.now()): void {
     if (count === 0) this.#guessWait()
     for (let spent = 0; spent < count; spent++) {
       const list = this.#nextList()
-      if (!list) return
+      if (!list) break
       list.runNext(this.#take('granted', grantedAt))
     }
+    this.#prepareAhead()
   }
 
   spendOnCallers(count: number): void {
@@ -107,6 +111,26 @@ export class Origin implements Spender, SlotSource {
 
   dropBackground(reason: DropReason): void {
     for (const list of this.#lists) list.dropBackground(reason)
+    this.budget.endAbsence()
+  }
+
+  #prepareAhead(): void {
+    const { pipeline } = this
+    // Every slot is owed to others, so the calls that stand by let go of their locks.
+    if (this.budget.grant?.keep === 0) pipeline.ready.dropBackground('full')
+    if (!pipeline.hasRoom || this.demand().ahead === 0) return
+    while (pipeline.hasRoom) {
+      const list = this.#servedLast([...this.#lists].find((it) => it.canPrepare))
+      if (!list) return
+      list.prepareNext(pipeline.join())
+    }
+  }
+
+  /** Hands a slot whose call has ended straight to one that is ready, if the last grant allows that. */
+  #reuse(): void {
+    const isOneReady = this.requests.size + this.pipeline.ready.size > 0
+    if (isOneReady && this.demand().ahead > 0 && this.budget.takeReuse())
+      this.spend(1, Number.NEGATIVE_INFINITY)
   }
 
   /** A slot taken over budget is counted too, so that background work makes way for it. */
@@ -127,6 +151,7 @@ export class Origin implements Spender, SlotSource {
         // A slot that made no call passes to the next job while its grant is fresh, so that it does not count twice against `perSecond`.
         const isFresh = this.clock.now() - grantedAt < PASS_WITHIN_MS
         if (!wasUsed && isFresh) this.spend(1, grantedAt)
+        if (wasUsed && source === 'granted') this.#reuse()
         this.budget.changed()
       },
     }
@@ -136,17 +161,17 @@ export class Origin implements Spender, SlotSource {
     const now = this.clock.now()
     if (succeeded) {
       this.#backoff.succeeded()
-      if (this.limits.maxWait === undefined) this.#learnWait(duration)
+      this.#learn(duration)
     } else this.#backoff.failed(now)
     if (this.#backoff.isPaused(now)) this.dropBackground('backoff')
   }
 
-  /** It goes by the median call, which one that stalled does not move. */
-  #learnWait(duration: number): void {
+  #learn(duration: number): void {
     const times = this.#callTimes
     if (times.push(duration) > REMEMBERED_CALLS) times.shift()
-    const median = times.toSorted((a, b) => a - b)[times.length >> 1] as number
-    this.maxWait = Math.max(SHORTEST_WAIT_MS, CALLS_TO_WAIT * median)
+    this.callTime = times.toSorted((a, b) => a - b)[times.length >> 1] as number
+    if (this.limits.maxWait !== undefined) return
+    this.maxWait = Math.max(SHORTEST_WAIT_MS, CALLS_TO_WAIT * this.callTime)
     // The first callers after a deploy want the hottest keys, and would be left to wait out the whole second.
     if (times.length === 1) this.#retime()
   }
@@ -173,9 +198,14 @@ export class Origin implements Spender, SlotSource {
 
   /** Waiting callers first, then jobs already under way, then each list in turn. */
   #nextList(): Waiting | undefined {
-    const inTurn = [this.requests, ...this.#lists]
-    const next = inTurn.find((list) => list.urgentCalls > 0) ?? inTurn.find((list) => list.size > 0)
-    if (next && this.#lists.delete(next)) this.#lists.add(next)
-    return next
+    const inTurn = [this.requests, this.pipeline.ready, ...this.#lists]
+    return this.#servedLast(
+      inTurn.find((list) => list.urgentCalls > 0) ?? inTurn.find((list) => list.size > 0),
+    )
+  }
+
+  #servedLast(list: Waiting | undefined): Waiting | undefined {
+    if (list && this.#lists.delete(list)) this.#lists.add(list)
+    return list
   }
 }

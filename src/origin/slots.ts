@@ -14,6 +14,14 @@ export interface Slot {
   release(wasUsed: boolean): void
 }
 
+/** A place in line for a slot that is still in use, for a call that has work to do before it begins. */
+export interface Standby {
+  /** To be called once that work is done. Gives `undefined` if no slot comes soon. */
+  take(): Promise<Slot | undefined>
+  /** To be called instead, if there turns out to be no call to make. */
+  leave(): void
+}
+
 /** Why a background job was turned away. */
 export type DropReason = 'full' | 'backoff' | 'store' | 'paused' | 'closed'
 
@@ -30,6 +38,9 @@ export interface Waiting {
   /** Whether another call, which holds a slot, waits for one of the jobs. */
   readonly hasNested: boolean
   runNext(slot: Slot): void
+  /** Whether it has background jobs that can be made ready before they have a slot. */
+  readonly canPrepare: boolean
+  prepareNext(standby: Standby): void
   /** The source's `maxWait` has changed, and now applies to the jobs that wait already. */
   retime(): void
   dropBackground(reason: DropReason): void

@@ -1,11 +1,14 @@
 import type { Cancel } from '../base/clock.js'
-import type { DropReason, Slot, SlotSource, Waiting, WaitOutcome } from './slots.js'
+import { deferred } from '../base/deferred.js'
+import type { DropReason, Slot, SlotSource, Standby, Waiting, WaitOutcome } from './slots.js'
 
 export interface Handler<Job> {
   /** How many jobs one call can serve. */
   readonly batchSize: number
   /** Must release the slot in the end. */
   run(jobs: Job[], slot: Slot): void
+  /** Like `run`, for background jobs whose slot is yet to come. */
+  prepare?(jobs: Job[], standby: Standby): void
   drop(job: Job, reason: DropReason): void
   reject(job: Job, error: Error): void
 }
@@ -33,7 +36,7 @@ export class Worklist<Job> implements Waiting {
   readonly batchSize: number
 
   constructor(
-    private readonly source: SlotSource,
+    protected readonly source: SlotSource,
     private readonly handler: Handler<Job>,
   ) {
     this.batchSize = handler.batchSize
@@ -53,6 +56,10 @@ export class Worklist<Job> implements Waiting {
 
   get hasNested(): boolean {
     return this.#nested.size > 0
+  }
+
+  get canPrepare(): boolean {
+    return this.handler.prepare !== undefined && this.backgroundCalls > 0
   }
 
   /** Why a background job would be dropped just now, if it would. */
@@ -114,14 +121,11 @@ export class Worklist<Job> implements Waiting {
     const first = this.#nextUrgent()
     const takesBackground = first === undefined || this.#urgent.get(first)?.group === undefined
     const batch = first === undefined ? [] : this.#takeGroupOf(first, 'granted')
-    for (const lane of takesBackground ? [this.#hot, this.#cold] : []) {
-      for (const job of lane) {
-        if (batch.length === this.batchSize) break
-        lane.delete(job)
-        batch.push(job)
-      }
-    }
-    this.handler.run(batch, slot)
+    this.handler.run(takesBackground ? this.#fillWithBackground(batch) : batch, slot)
+  }
+
+  prepareNext(standby: Standby): void {
+    this.handler.prepare?.(this.#fillWithBackground([]), standby)
   }
 
   retime(): void {
@@ -137,6 +141,17 @@ export class Worklist<Job> implements Waiting {
     this.#hot.clear()
     this.#cold.clear()
     for (const job of jobs) this.handler.drop(job, reason)
+  }
+
+  #fillWithBackground(batch: Job[]): Job[] {
+    for (const lane of [this.#hot, this.#cold]) {
+      for (const job of lane) {
+        if (batch.length === this.batchSize) break
+        lane.delete(job)
+        batch.push(job)
+      }
+    }
+    return batch
   }
 
   /**
@@ -199,5 +214,13 @@ export class SlotRequests extends Worklist<SlotRequest> {
       if (priority === 'background') this.offer({ resolve, reject })
       else this.hurry({ resolve, reject }, undefined, priority === 'first')
     })
+  }
+
+  /** Like `take` in the background, and gives `undefined` after `ms` too. */
+  takeWithin(ms: number): Promise<Slot | undefined> {
+    const request = deferred<Slot | undefined>()
+    const cancel = this.source.clock.after(ms, () => this.withdraw(request) && request.resolve(undefined))
+    this.offer(request)
+    return request.promise.finally(cancel)
   }
 }

@@ -57,7 +57,7 @@ export class AskList {
 
   /** Has the next heartbeats tell their instances of the list. Gives false if the store fails. */
   flag(): Promise<boolean> {
-    const change = { member: nameOf(this.asker), value: 'flag', ttl: ROLL_CALL_MS }
+    const change = { member: nameOf(this.asker), value: 'flag', ttl: ROLL_CALL_MS, listing: 'none' } as const
     return this.link
       .call((store) => store.roster(rosterKeys(this.keyspace).builds, change))
       .then(

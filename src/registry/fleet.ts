@@ -59,7 +59,7 @@ export interface Build {
   /** The last heartbeat of any of its instances, on the store's clock. */
   readonly seenAt: number
   readonly uses: readonly Use[]
-  /** How many of its instances are alive. */
+  /** How many of its instances are alive. A heartbeat learns only whether any is, and may count one. */
   readonly instances: number
 }
 
@@ -82,6 +82,11 @@ export function buildId(uses: readonly Use[]): string {
 
 export function encodeBuild(uses: readonly Use[], seenAt: number): string {
   return JSON.stringify({ format: FORMAT, seenAt, uses })
+}
+
+/** How the record of a build begins that was last seen at this time. */
+export function stampOfBuild(seenAt: number): string {
+  return JSON.stringify({ format: FORMAT, seenAt }).slice(0, -1)
 }
 
 export function toFleet(instances: Roster, builds: Roster): Fleet {

@@ -1,8 +1,9 @@
 import type { Cancel, Clock } from '../base/clock.js'
 import { VersionConflictError } from '../base/errors.js'
 import type { Definition } from '../contract/contract.js'
-import type { Roster, Store } from '../store/store.js'
+import type { Roster, RosterChange, Store } from '../store/store.js'
 import type { Activity } from './activity.js'
+import { BuildsCopy } from './builds.js'
 import { liveConflicts, publishedConflicts } from './conflicts.js'
 import {
   type AdoptUse,
@@ -44,10 +45,14 @@ export interface PresenceOptions extends Place {
   onConflict(error: VersionConflictError): void
 }
 
+/** Enough of the published record to hold its format and `publishedAt`. */
+const RECORD_START_BYTES = 40
+
 /** An instance's side of the registry: it sends heartbeats, watches for conflicts and restores a lost record. */
 export class Presence {
   readonly #uses = new Map<string, Use>()
   readonly #reported = new Set<string>()
+  readonly #builds = new BuildsCopy()
   #build = ''
   /** The build that the store was last told of. */
   #announced = ''
@@ -122,7 +127,12 @@ export class Presence {
     // With a handover, the place in the roster is the next request's too.
     if (!this.#announced || this.#failures > 0 || handover) return
     await this.#tryCall((store) =>
-      store.roster(rosterKeys(keyspace).instances, { member: instance, value: null, ttl: INSTANCE_TTL_MS }),
+      store.roster(rosterKeys(keyspace).instances, {
+        member: instance,
+        value: null,
+        ttl: INSTANCE_TTL_MS,
+        listing: 'none',
+      }),
     )
   }
 
@@ -161,15 +171,15 @@ export class Presence {
     const rosters = this.#uses.size > 0 ? await this.#announce() : undefined
     const sighting = rosters && toSighting(...rosters, link.store.now())
     if (handover) handover.sighting = sighting
+    const isAsItWas =
+      rosters !== undefined && failuresBefore === 0 && summaryOf(rosters[1]) === this.#checkedBuilds
     if (rosters && sighting && activity.isIdle) {
-      const [, builds] = rosters
-      if (isSummoned(builds, [...this.#uses.values()], sighting.askers)) return activity.note()
-      if (failuresBefore === 0 && summaryOf(builds) === this.#checkedBuilds)
-        return this.options.onIdleBeat?.()
+      if (isSummoned(rosters[1], [...this.#uses.values()], sighting.askers)) return activity.note()
+      if (isAsItWas) return this.options.onIdleBeat?.()
     }
     if (rosters) this.#checkedBuilds = summaryOf(rosters[1])
     // The record is read even if the heartbeat was refused, because a store that is full or read-only still answers reads.
-    if (!this.#isClosed || this.#verifying > 0 || handover) await this.#syncRecord()
+    if (!this.#isClosed || this.#verifying > 0 || handover) await this.#syncRecord(isAsItWas)
     if (this.#failures === failuresBefore) this.#failures = 0
     if (this.#failures === 0 && !this.#isClosed) this.options.onBeat?.(sighting)
 
@@ -183,20 +193,19 @@ export class Presence {
   }
 
   async #announce(): Promise<[instances: Roster, builds: Roster] | undefined> {
-    const { keyspace, instance, activity, handover, clock } = this.options
+    const { link, keyspace, instance, activity, handover, clock } = this.options
     const keys = rosterKeys(keyspace)
     const [build, uses] = [this.#build, [...this.#uses.values()]]
     const ttl = Math.max(...uses.map((use) => use.entryLife)) + BUILD_MEMORY_MS
     const stamp = (): Promise<Roster | undefined> =>
-      this.#tryCall((store) =>
-        store.roster(keys.builds, { member: build, value: encodeBuild(uses, Math.round(store.now())), ttl }),
-      )
+      this.#stamp(keys.builds, { member: build, value: encodeBuild(uses, Math.round(link.store.now())), ttl })
     const isWaking = this.#wasIdle && !activity.isIdle
     this.#wasIdle = activity.isIdle
-    const mine = {
+    const mine: RosterChange = {
       member: handover ? `${handover.instance}:${build}` : instance,
       value: build,
       ttl: activity.isIdle ? IDLE_INSTANCE_TTL_MS : INSTANCE_TTL_MS,
+      listing: 'values',
     }
 
     // `retirementOf` reckons from the stamp how long entries may last, so on waking it is sent ahead of any write.
@@ -213,13 +222,40 @@ export class Presence {
     const superseded = this.#announced
     this.#announced = build
     if (superseded && superseded !== build && ![...instances.members.values()].includes(superseded)) {
-      await this.#tryCall((store) => store.roster(keys.builds, { member: superseded, value: null, ttl }))
+      await this.#tryCall((store) =>
+        store.roster(keys.builds, { member: superseded, value: null, ttl, listing: 'none' }),
+      )
     }
     return [instances, builds]
   }
 
-  async #syncRecord(): Promise<void> {
+  /** Renews this instance's build, and gives the whole roster of builds. */
+  async #stamp(key: string, change: RosterChange): Promise<Roster | undefined> {
+    const sentAt = this.options.link.store.now()
+    const listing = this.#builds.listingFor(change)
+    const answer = await this.#tryCall((store) => store.roster(key, { ...change, listing }))
+    const builds = answer && this.#builds.update(answer, sentAt)
+    if (builds || !answer) return builds
+    const whole = await this.#tryCall((store) => store.roster(key))
+    return whole && this.#builds.update(whole, sentAt)
+  }
+
+  /**
+   * Whether the store's record is this instance's copy still, found without fetching it. A record begins with the time
+   * of its publishing, and one that has had history restored to it is longer.
+   */
+  async #isRecordUnchanged(): Promise<boolean> {
+    const bytes = this.#copy?.bytes
+    if (!bytes) return false
+    const when = { startsWith: bytes.subarray(0, RECORD_START_BYTES), length: bytes.length }
+    const key = registryKey(this.options.keyspace)
+    const results = await this.#tryCall((store) => store.write([{ key, when, action: 'inspect' }]))
+    return results?.[0]?.applied === true
+  }
+
+  async #syncRecord(isFleetAsItWas: boolean): Promise<void> {
     const { keyspace } = this.options
+    if (isFleetAsItWas && this.#verifying === 0 && (await this.#isRecordUnchanged())) return
     const [stored] = (await this.#tryCall((store) => store.read([registryKey(keyspace)]))) ?? []
     if (stored === undefined || (stored && this.#copy?.bytes.equals(stored))) return
     if (stored) {

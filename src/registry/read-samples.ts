@@ -46,7 +46,12 @@ export class SharedSamples {
 
   async flag(): Promise<void> {
     const { link, keyspace } = this.host
-    const change = { member: FLAG + this.contract, value: 'flag', ttl: INSTANCE_TTL_MS }
+    const change = {
+      member: FLAG + this.contract,
+      value: 'flag',
+      ttl: INSTANCE_TTL_MS,
+      listing: 'none',
+    } as const
     await link.call((store) => store.roster(rosterKeys(keyspace).builds, change))
   }
 
@@ -61,7 +66,9 @@ export class SharedSamples {
     }
     const value = sample ? `${Math.floor(link.store.now())}` : NO_SAMPLE
     const ttl = sample ? SAMPLE_TTL_MS : INSTANCE_TTL_MS
-    await link.call((store) => store.roster(this.#answersKey, { member: instance, value, ttl }))
+    await link.call((store) =>
+      store.roster(this.#answersKey, { member: instance, value, ttl, listing: 'none' }),
+    )
   }
 
   /** The other live instances that use the contract. */

@@ -10,7 +10,7 @@ const memberFor = (contract: string): string => `summons:${contract}`
 
 /** Wakes the idle instances that use this contract, at their next heartbeat. Rejects if the store fails. */
 export async function summon({ link, keyspace }: Place, contract: string): Promise<void> {
-  const change = { member: memberFor(contract), value: 'flag', ttl: ROLL_CALL_MS }
+  const change = { member: memberFor(contract), value: 'flag', ttl: ROLL_CALL_MS, listing: 'none' } as const
   await link.call((store) => store.roster(rosterKeys(keyspace).builds, change))
 }
 

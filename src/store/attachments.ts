@@ -1,5 +1,6 @@
 import type { Keyspace } from './keyspace.js'
 import type { StoreLink } from './link.js'
+import type { Condition } from './store.js'
 
 interface Known {
   readonly bytes: Buffer
@@ -11,6 +12,8 @@ interface Known {
 
 /** An attachment is kept this much longer than asked, so that the next entries need no write to extend it. */
 const MARGIN_MS = 10_000
+/** Up to this size, reading an attachment takes fewer bytes than asking whether it is there. */
+const SMALL_BYTES = 128
 const NO_BYTES = Buffer.alloc(0)
 
 /**
@@ -58,10 +61,20 @@ export class Attachments {
     }
   }
 
-  /** Looking is one read among a batch, where keeping is two writes. A service may have a shape for each of many functions. */
+  /** Looking is one command among a batch, where keeping is two writes. A service may have a shape for each of many functions. */
   async #restore(name: string, known: Known): Promise<void> {
-    const seen = known.isKept ? await this.link.read(this.keyspace.attachment(name)) : null
-    if (seen !== undefined && !seen?.equals(known.bytes)) await this.#keep(name, known)
+    if (!known.isKept || (await this.#isLost(name, known.bytes))) await this.#keep(name, known)
+  }
+
+  /** Gives false if the store does not say. A large one is not fetched, so only `#keep` compares all of its bytes. */
+  async #isLost(name: string, bytes: Buffer): Promise<boolean> {
+    const key = this.keyspace.attachment(name)
+    if (bytes.length > SMALL_BYTES)
+      return (
+        (await this.link.tryWrite({ key, when: resembling(bytes), action: 'inspect' }))?.applied === false
+      )
+    const seen = await this.link.read(key)
+    return seen !== undefined && !seen?.equals(bytes)
   }
 
   async #keep(name: string, known: Known): Promise<void> {
@@ -69,7 +82,7 @@ export class Attachments {
     const { link } = this
     const key = this.keyspace.attachment(name)
     const ttl = Math.max(1, Math.ceil(until - link.store.now()))
-    const when = { startsWith: bytes.subarray(0, 32), length: bytes.length }
+    const when = resembling(bytes)
     // A plain put could shorten what another instance needs, so one that is there is only extended.
     const put = link.tryWrite({ key, when: 'absent', action: 'put', bytes, ttl })
     const pinned = await link.tryWrite({ key, when, action: 'pin', bytes: NO_BYTES, ttl })
@@ -80,4 +93,8 @@ export class Attachments {
     )
     if (known.isKept) this.handedOver?.set(name, until)
   }
+}
+
+function resembling(bytes: Buffer): Condition {
+  return { startsWith: bytes.subarray(0, 32), length: bytes.length }
 }

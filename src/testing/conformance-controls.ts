@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { type Claim, type Grant, WANT_MEMORY_MS } from '../store/store.js'
+import { type Claim, type Grant, type Listing, type Roster, WANT_MEMORY_MS } from '../store/store.js'
 import { APPLIED, type Cases, type Kit, LONG, put, remove, SHORT } from './conformance-kit.js'
 
 type Claimer = (instance: string, claim: Partial<Claim>) => Promise<Grant>
@@ -172,6 +172,27 @@ export const controlCases: Cases = {
       ...nothing,
       since,
     })
+  },
+
+  async 'a short listing of a roster, if one is given, has all that was asked for'({ store, key }) {
+    const roster = key('roster')
+    const put = (member: string, value: string, listing?: Listing): Promise<Roster> =>
+      store.roster(roster, { member, value, ttl: LONG, listing })
+    await put('old', '10 é', 'none')
+    await put('twin', '10 é', 'none')
+    await put('short', '0', 'values')
+    await put('new', '20 é', { from: '15' })
+    const starts = await put('new', '30 é', { from: '15' })
+    const values = await put('twin', '10 é', 'values')
+    const all = { old: '10 é', twin: '10 é', short: '0', new: '30 é' }
+    assert.deepEqual(Object.fromEntries((await store.roster(roster)).members), all)
+    assert.deepEqual(new Set(values.members.values()), new Set(Object.values(all)))
+    assert.equal(values.size ?? values.members.size, 4)
+    if (starts.size === undefined) return assert.deepEqual(Object.fromEntries(starts.members), all)
+    assert.equal(starts.size, 4)
+    assert.deepEqual([...starts.members.keys()].sort(), ['new', 'short'])
+    assert.equal(starts.members.get('short'), '0')
+    assert.match(starts.members.get('new') ?? '', /^[23]0$/)
   },
 
   async 'a roster that lapsed starts anew'({ store, key, until }) {

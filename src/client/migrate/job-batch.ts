@@ -21,19 +21,25 @@ interface Member {
 const CHANGED: Outcome = { kind: 'changed' }
 const NO_STORE: Outcome = { kind: 'dropped', reason: 'store' }
 
+/** The jobs of a batch that have a call to make. They hold their locks. */
+export interface ReadyBatch {
+  readonly jobs: readonly Job[]
+  /** Makes the call, and resolves once every job has ended. Never rejects. */
+  perform(slot: Slot): Promise<unknown> | undefined
+}
+
 /**
- * Runs the jobs that share a slot: lock, recheck the entry, call. Each stage goes to the store for all of them at
- * once, but each job has a lock of its own, since another instance may batch the same entries differently.
- * Resolves once every job has ended. Never rejects.
+ * Makes ready the jobs that are to share a slot: lock, then recheck the entry. Each stage goes to the store for all
+ * of them at once, but each job has a lock of its own, since another instance may batch the same entries differently.
+ * Those that turn out to have no call to make are finished. Never rejects.
  */
-export async function runBatch(
+export async function prepareBatch(
   { keyspace, unconfirmed, unpack }: BatchParts,
   holder: Holder,
   task: Task,
   jobs: readonly Job[],
-  slot: Slot,
   finish: (job: Job, outcome: Outcome) => void,
-): Promise<void> {
+): Promise<ReadyBatch> {
   const members = jobs.map((job): Member => ({ job, lock: undefined, state: undefined }))
 
   async function takeLocks(wanting: readonly Member[]): Promise<void> {
@@ -80,17 +86,21 @@ export async function runBatch(
       ready.push({ job, lock, item: job.item, entry: state, isExact: member.state !== undefined })
     else settle(member, state)
   }
-  if (ready.length === 0 || !mayCall(ready, slot)) {
-    for (const member of ready) settle(member, ABANDONED)
-    return slot.release(false)
-  }
-  const outcomes = task.perform(ready, slot)
-  await Promise.all(
-    ready.map((member, at) =>
-      outcomes[at]?.then(
-        (it) => settle(member, it),
-        (error) => settle(member, { kind: 'failed', error }),
+
+  function perform(slot: Slot): Promise<unknown> | undefined {
+    if (ready.length === 0 || !mayCall(ready, slot)) {
+      for (const member of ready) settle(member, ABANDONED)
+      return void slot.release(false)
+    }
+    const outcomes = task.perform(ready, slot)
+    return Promise.all(
+      ready.map((member, at) =>
+        outcomes[at]?.then(
+          (it) => settle(member, it),
+          (error) => settle(member, { kind: 'failed', error }),
+        ),
       ),
-    ),
-  )
+    )
+  }
+  return { jobs: ready.map(({ job }) => job), perform }
 }

@@ -6,15 +6,16 @@ import { ClosedError } from '../../base/errors.js'
 import { type Entry, idOf } from '../../entry/format.js'
 import { Backoff } from '../../origin/backoff.js'
 import type { LoadLimit } from '../../origin/load-limit.js'
-import { bothSlots, type DropReason, type Slot } from '../../origin/slots.js'
+import { bothSlots, type DropReason, type Slot, type Standby } from '../../origin/slots.js'
 import { type Handler, MAX_BACKGROUND_JOBS, Worklist } from '../../origin/worklist.js'
 import type { Item } from '../entries/entries.js'
+import type { Holder } from '../entries/leases.js'
 import type { Events } from '../events.js'
 import { causeOf, type Reader, type Waits } from '../load/waits.js'
 import type { CacheStats } from '../stats.js'
 import { entriesPerCall, usableSlots } from './batch-limits.js'
 import { isFailure, type Job, type Outcome, type Task } from './job.js'
-import { type BatchParts, runBatch } from './job-batch.js'
+import { type BatchParts, prepareBatch, type ReadyBatch } from './job-batch.js'
 
 export interface WorkerParts extends BatchParts {
   readonly contract: string
@@ -40,6 +41,8 @@ export class Worker {
   readonly #overBudget: Worklist<Job>
   /** A backfill's jobs. No read waits on them, so they are held back until there are enough to fill a call. */
   readonly #heldBack = new Set<Job>()
+  /** Jobs that are being made ready, or stand by, for a slot that they do not have yet. */
+  readonly #ahead = new Set<Job>()
   /** Entries that keep failing, so that one bad key cannot keep a sound origin busy. */
   #failing: LRUCache<string, Backoff> | undefined
 
@@ -52,6 +55,7 @@ export class Worker {
     const handler: Handler<Job> = {
       batchSize: this.entriesPerCall,
       run: (jobs, slot) => this.#start(jobs, slot),
+      prepare: (jobs, standby) => this.#runAhead(jobs, standby),
       drop: (job, reason) => this.#finish(job, this.#turnAway(reason)),
       reject: (job, error) => this.#finish(job, { kind: 'failed', error, isOverBudget: true }),
     }
@@ -65,7 +69,9 @@ export class Worker {
   get entriesAtOnce(): number {
     const { origin, batchSize } = this.task
     const slots = Math.max(origin?.limits.concurrency ?? 1, origin?.budget.grant?.concurrency ?? 1)
-    return usableSlots(slots, batchSize) * this.entriesPerCall
+    // Behind a pipeline's calls there are also those whose results are on their way to the store.
+    const depth = origin?.pipeline.depth ?? 0
+    return usableSlots(Math.ceil(slots * (1 + 1.5 * depth)), batchSize) * this.entriesPerCall
   }
 
   /** Has the work done in the background, if there is room. */
@@ -125,7 +131,9 @@ export class Worker {
   /** Drops a backfill's jobs that have not begun, and that no caller waits for. */
   cancelBackfill(): void {
     for (const job of this.#jobs.values()) {
-      if (job.outcome && !job.waiters && (this.#heldBack.delete(job) || this.#queue.withdraw(job))) {
+      if (!job.outcome || job.waiters) continue
+      this.#ahead.delete(job)
+      if (this.#heldBack.delete(job) || this.#queue.withdraw(job)) {
         this.#finish(job, { kind: 'dropped', reason: 'closed' })
       }
     }
@@ -134,6 +142,10 @@ export class Worker {
   /** A job whose callers have all gone is background work, which never goes over the budget. */
   #leave(job: Job): void {
     if (!job.waiters || --job.waiters.count > 0 || !this.#queueOf(job).withdraw(job)) return
+    this.#requeueInBackground(job)
+  }
+
+  #requeueInBackground(job: Job): void {
     job.waiters = undefined
     job.isOverBudget = false
     if (this.parts.host.isClosed) this.#finish(job, this.#turnAway('closed'))
@@ -179,7 +191,7 @@ export class Worker {
     return this.#jobs.size >= MAX_BACKGROUND_JOBS ? 'full' : this.#queue.refusal
   }
 
-  /** Every slot is had before any lock, so that a job which is queued here holds up no other instance. */
+  /** Unless a job runs ahead, every slot is had before any lock, so that a job which is queued here holds up no other instance. */
   #start(jobs: readonly Job[], slot: Slot): void {
     if (slot.isOverBudget) {
       slot.release(false)
@@ -196,17 +208,54 @@ export class Worker {
   }
 
   #run(jobs: readonly Job[], slot: Slot): void {
+    this.#withLocks(jobs, (batch) => batch.perform(slot))
+  }
+
+  /** Takes the locks first, and the slot when the call is ready. If none comes soon, the jobs are queued again. */
+  #runAhead(jobs: readonly Job[], standby: Standby): void {
+    for (const job of jobs) this.#ahead.add(job)
+    this.#withLocks(jobs, async (batch, holder) => {
+      if (batch.jobs.length === 0) return standby.leave()
+      const slot = this.#withLoadSlot(await standby.take())
+      const cancelled = new Set(batch.jobs.filter((job) => !this.#ahead.delete(job)))
+      if (slot && cancelled.size === 0) return batch.perform(slot)
+
+      // The locks go back first, so that a job which runs again at once does not meet its own.
+      holder.releaseAll()
+      for (const job of batch.jobs) {
+        job.isRunning = false
+        if (job.waiters?.count) this.#hurry(job)
+        else if (cancelled.has(job)) this.#finish(job, { kind: 'dropped', reason: 'closed' })
+        else this.#requeueInBackground(job)
+      }
+      return slot?.release(false)
+    })
+  }
+
+  /** A job that holds a lock does not wait for `maxLoads`. It goes without, and gives the budget's slot back. */
+  #withLoadSlot(budget: Slot | undefined): Slot | undefined {
+    if (!budget || !this.task.callsLoader) return budget
+    const load = this.parts.limit.takeFree(false)
+    if (!load) budget.release(false)
+    return load && bothSlots(budget, load)
+  }
+
+  #withLocks(jobs: readonly Job[], work: (batch: ReadyBatch, holder: Holder) => unknown): void {
+    const { parts, task } = this
     for (const job of jobs) job.isRunning = true
     runIn(jobs.length === 1 ? jobs[0]?.cause?.asyncContext : undefined, () =>
-      this.parts.leases
-        .holding((holder) => runBatch(this.parts, holder, this.task, jobs, slot, this.#finish))
-        .then(this.parts.host.background.hold()),
+      parts.leases
+        .holding((holder) =>
+          prepareBatch(parts, holder, task, jobs, this.#finish).then((it) => work(it, holder)),
+        )
+        .then(parts.host.background.hold()),
     )
   }
 
   readonly #finish = (job: Job, outcome: Outcome): void => {
     const { events, clock } = this.parts.host
     this.#jobs.delete(job.id)
+    this.#ahead.delete(job)
     job.hasEnded = true
     if (outcome.kind === 'filled' || outcome.kind === 'loaded') {
       this.task.origin?.budget.meter.countJob(this.parts.contract, this.task.path)

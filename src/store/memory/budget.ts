@@ -9,6 +9,19 @@ import { type Claim, type Grant, LIMIT_MEMORY_MS, WANT_MEMORY_MS } from '../stor
 export const REFILL_SHARE = 0.96
 export const BURST_SHARE = 0.03
 
+/**
+ * So many instances queue for background slots, and poll. The rest are each given a time to come back, a turn apart,
+ * so that a large fleet asks no more often than a small one.
+ */
+export const QUEUE_PLACES = 5
+export const SHORTEST_TURN_MS = 10
+export const LONGEST_ABSENCE_MS = 10_000
+/**
+ * A call begins up to this many round trips after its grant. Calls that were granted in a little over a second can
+ * thus begin within one, so each takes that much more than one token.
+ */
+export const LAG_TRIPS = 2.5
+
 /** What an instance asked for and did not get. The lowest ticket has gone longest without a grant. */
 interface Want {
   readonly slots: number
@@ -25,6 +38,8 @@ interface Position {
   readonly heldUntil: number
   urgent: Want
   background: Want
+  /** It can be sent away from the queue. Release 0.1.0 cannot, and so takes none of the places. */
+  readonly isPatient?: boolean
 }
 
 const NO_WANT: Want = { slots: 0, ticket: 0 }
@@ -35,6 +50,7 @@ export interface SavedBudget {
   readonly tickets: number
   readonly spent: number
   readonly spentAt: number
+  readonly lastTurn?: number
 }
 
 /** One origin's slots and rate, shared by a fleet. The memory store and `storeFrom` both schedule by it. */
@@ -45,13 +61,16 @@ export class Budget {
   /** Tokens missing from the bucket at `#spentAt`. */
   #spent = 0
   #spentAt = 0
+  /** When the instance that was last sent away is to come back. */
+  #lastTurn = 0
 
-  static restore({ positions, tickets, spent, spentAt }: SavedBudget): Budget {
+  static restore({ positions, tickets, spent, spentAt, lastTurn = 0 }: SavedBudget): Budget {
     const budget = new Budget()
     for (const [instance, position] of positions) budget.#positions.set(instance, position)
     budget.#tickets = tickets
     budget.#spent = spent
     budget.#spentAt = spentAt
+    budget.#lastTurn = lastTurn
     return budget
   }
 
@@ -61,6 +80,7 @@ export class Budget {
       tickets: this.#tickets,
       spent: this.#spent,
       spentAt: this.#spentAt,
+      lastTurn: this.#lastTurn,
     }
   }
 
@@ -78,14 +98,19 @@ export class Budget {
       heldUntil: now + claim.ttl,
       urgent: NO_WANT,
       background: NO_WANT,
+      isPatient: claim.roundTrip !== undefined,
     }
     if (claim.sequence === 0) return this.#report(claim, mine, 0, now)
     this.#positions.set(claim.instance, mine)
     const { concurrency, perSecond, inUse } = this.#report(claim, mine, 0, now)
-    let room = Math.min(concurrency - inUse, this.#tokens(perSecond, now))
+    const others = [...this.#positions.values()].filter((other) => other !== mine)
+    const cost = 1 + (LAG_TRIPS * (claim.roundTrip ?? 0)) / 1000
+    const tokens = this.#tokens(perSecond, cost, now)
+    let room = Math.min(concurrency - inUse, tokens)
+    let owedInAll = 0
 
     for (const kind of ['urgent', 'background'] as const) {
-      const rivals = [...this.#positions.values()].filter((other) => other !== mine && other[kind].slots > 0)
+      const rivals = others.filter((other) => other[kind].slots > 0)
       const share = concurrency / (rivals.length + 1)
       const ticket = last?.[kind].slots ? last[kind].ticket : ++this.#tickets
       // An instance that claims as it frees a slot would always beat those that poll, so rivals are owed a
@@ -104,18 +129,41 @@ export class Budget {
       mine.held += taken
       mine[kind] = { slots: claim[kind] - taken, ticket: taken > 0 ? ++this.#tickets : ticket }
       // Background work gets what is left after every urgent want, met or not.
-      room -= rivals.reduce((sum, rival) => sum + rival[kind].slots, claim[kind])
+      const wanted = rivals.reduce((sum, rival) => sum + rival[kind].slots, 0)
+      room -= wanted + claim[kind]
+      owedInAll += kind === 'urgent' ? wanted : owed
     }
 
     const granted = mine.held - claim.held
-    let keep = Math.max(LIMIT_MEMORY_MS, mine.held > 0 ? claim.ttl : 0)
+    const hasPlace = granted === 0 && Boolean(last?.background.slots)
+    const askAgainIn = hasPlace ? 0 : this.#sendAway(mine, others, claim.roundTrip ?? 0, granted > 0)
+    const keep = askAgainIn > 0 ? 0 : Math.max(0, concurrency - (inUse - claim.held) - owedInAll)
+    const reuses = keep > 0 ? clamp(tokens - granted - owedInAll, claim.ahead ?? 0) : 0
+    let life = Math.max(LIMIT_MEMORY_MS, mine.held > 0 ? claim.ttl : 0)
     if (perSecond !== undefined) {
       // @fence budget-rate
-      this.#spent += granted
-      keep = Math.max(keep, (1000 * this.#spent) / (REFILL_SHARE * perSecond))
+      this.#spent += (granted + reuses) * cost
+      life = Math.max(life, (1000 * this.#spent) / (REFILL_SHARE * perSecond))
     }
-    this.expires = Math.max(this.expires, now + keep)
-    return this.#report(claim, mine, granted, now)
+    this.expires = Math.max(this.expires, now + life)
+    const grant = this.#report(claim, mine, granted, now)
+    if (!mine.isPatient) return grant
+    const waiting = [mine, ...others].filter((it) => it.urgent.slots + it.background.slots > 0).length
+    return { ...grant, waiting, askAgainIn, reuses, keep }
+  }
+
+  /** Takes a background want out of a full queue, and gives the milliseconds until its turn; otherwise 0. */
+  #sendAway(mine: Position, others: readonly Position[], roundTrip: number, wasServed: boolean): number {
+    const queued = others.filter((it) => it.isPatient && it.background.slots > 0).length
+    // One that was served leaves the last place free, or those who come back would never find one.
+    const places = QUEUE_PLACES - Number(wasServed)
+    if (!mine.isPatient || mine.background.slots === 0 || queued < places) return 0
+    mine.background = NO_WANT
+    // A store that is slow to answer, as one is whose instances compete for a row, is asked less often.
+    const turn = Math.max(SHORTEST_TURN_MS, Math.ceil(2 * roundTrip))
+    const wait = Math.min(Math.max(0, this.#lastTurn - mine.at) + turn, LONGEST_ABSENCE_MS)
+    this.#lastTurn = mine.at + wait
+    return wait
   }
 
   #forget(now: number): void {
@@ -126,14 +174,16 @@ export class Budget {
     }
   }
 
-  /** Refills the bucket, and counts its whole tokens. */
-  #tokens(perSecond: number | undefined, now: number): number {
+  /** Refills the bucket, and counts the calls that it has tokens for. */
+  #tokens(perSecond: number | undefined, cost: number, now: number): number {
     if (perSecond === undefined) return Infinity
     const capacity = 1 + BURST_SHARE * perSecond
     const refill = (Math.max(0, now - this.#spentAt) * REFILL_SHARE * perSecond) / 1000
     this.#spent = clamp(this.#spent - refill, capacity)
     this.#spentAt = now
-    return Math.floor(capacity - this.#spent)
+    const left = capacity - this.#spent
+    // The bucket of a low rate may never hold a call's whole cost.
+    return left < 1 ? 0 : Math.max(1, Math.floor(left / cost))
   }
 
   #report({ throttle }: Claim, mine: Position, granted: number, now: number): Grant {

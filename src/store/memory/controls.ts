@@ -1,4 +1,4 @@
-import type { Roster, RosterChange, Tally, TallyRequest } from '../store.js'
+import type { Listing, Roster, RosterChange, Tally, TallyRequest } from '../store.js'
 
 interface Member {
   readonly value: string
@@ -47,14 +47,29 @@ export class MemoryRoster {
     this.expires = Math.max(this.expires, now + ttl)
   }
 
-  list(now: number): Roster {
+  list(now: number, listing?: Listing): Roster {
     const members = new Map<string, string>()
     for (const [member, { value, expires }] of this.#members) {
       if (expires > now) members.set(member, value)
       else this.#members.delete(member)
     }
-    return { members, since: this.#since }
+    const since = this.#since
+    if (listing === 'none') return { members: new Map(), since }
+    return listing ? { members: shorten(members, listing), since, size: members.size } : { members, since }
   }
+}
+
+function shorten(
+  members: ReadonlyMap<string, string>,
+  listing: Exclude<Listing, 'none'>,
+): Map<string, string> {
+  if (listing === 'values') {
+    const byValue = new Map([...members].map(([member, value]) => [value, member]))
+    return new Map([...byValue].map(([value, member]) => [member, value]))
+  }
+  const { from } = listing
+  const listed = [...members].filter(([, value]) => value.length <= from.length || value >= from)
+  return new Map(listed.map(([member, value]) => [member, value.slice(0, from.length)]))
 }
 
 /** The state of one `Store.tally` key, while it is in memory. */

@@ -195,6 +195,13 @@ export interface Claim {
   readonly throttle?:
     | { readonly concurrency?: number | undefined; readonly perSecond?: number | undefined }
     | undefined
+  /**
+   * The milliseconds that this instance's claims take. Giving it says that the instance heeds the optional fields of
+   * a {@link Grant}. A store may ignore it, and then gives none of them.
+   */
+  readonly roundTrip?: number | undefined
+  /** How many calls the instance is preparing, to begin in its own slots as they come free. */
+  readonly ahead?: number | undefined
 }
 
 /** How long an instance's limits count after its last claim. */
@@ -218,6 +225,14 @@ export interface Grant {
   readonly inUse: number
   /** Instances whose limits count, this one included. */
   readonly instances: number
+  /** Instances in the queue for slots, this one included if it is. */
+  readonly waiting?: number
+  /** Above 0 if the queue had no room for the background want: the milliseconds after which to state it again. */
+  readonly askAgainIn?: number
+  /** How many calls may begin, without another claim, in slots that the instance has just finished with. */
+  readonly reuses?: number
+  /** The instance may hold this many slots and still reuse one. Any more are owed to other instances. */
+  readonly keep?: number
 }
 
 /** Adds, renews or removes one member of a roster. */
@@ -228,7 +243,20 @@ export interface RosterChange {
   readonly value: string | null
   /** Milliseconds until the member lapses, unless it is renewed. */
   readonly ttl: number
+  /** How little of the roster will do for an answer. A store may ignore it, and list everything. */
+  readonly listing?: Listing | undefined
 }
+
+/**
+ * A short listing of a roster, which does not grow as the full one does. It may be up to a second behind other
+ * members' renewals and expiries.
+ *
+ * - `'none'`: no members.
+ * - `'values'`: one member for each value that any has.
+ * - `{ from }`: values are cut to the length of `from`, and those that were longer and sort before it are left out.
+ *   The caller promises that this member's value never changes past that length, so a store need not send the rest.
+ */
+export type Listing = 'none' | 'values' | { readonly from: string }
 
 /** A set of members that each expire by themselves. Heartbeats are kept in one. */
 export interface Roster {
@@ -236,6 +264,8 @@ export interface Roster {
   readonly members: ReadonlyMap<string, string>
   /** Since when, on the store's clock, the roster has existed without a break. It lasts as long as its longest `ttl`. */
   readonly since: number | undefined
+  /** Given if, and only if, `members` is a `'values'` or `{ from }` {@link Listing}: how many there are in all. */
+  readonly size?: number
 }
 
 /** What to change in a {@link Tally}, and what to ask of it. */

@@ -91,7 +91,7 @@ export function memoryStore(options: MemoryStoreOptions = {}): Store {
       let roster = keyspace.control(key, MemoryRoster, now)
       if (change && change.value !== null) roster ??= keyspace.putControl(key, new MemoryRoster(now), now)
       if (change) roster?.change(change, now)
-      return roster?.list(now) ?? { members: new Map(), since: undefined }
+      return roster?.list(now, change?.listing) ?? { members: new Map(), since: undefined }
     },
     async tally(key, request) {
       const now = clock.now()

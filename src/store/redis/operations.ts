@@ -3,8 +3,9 @@ import { OptionError, StoreError } from '../../base/errors.js'
 import { toCount } from '../../base/options.js'
 import { spanningPartitions } from '../batches.js'
 import type { ScanPage, Store, Write, WriteResult } from '../store.js'
+import { CLAIM, claimArguments, toGrant } from './budget-script.js'
 import type { Cluster } from './cluster-layout.js'
-import { ADD_TO_SET, CLAIM, claimArguments, ROSTER, TALLY } from './control-scripts.js'
+import { ADD_TO_SET, TALLY } from './control-scripts.js'
 import { type Argument, randomNode, type Source, storeError } from './driver.js'
 import { FailoverWatch } from './failover-watch.js'
 import { hashSlotOf, keyInSlot } from './hash-slot.js'
@@ -12,6 +13,7 @@ import { evictsLastingKeys } from './info.js'
 import { KeyByKey } from './key-by-key.js'
 import { Listeners } from './listeners.js'
 import { nodeReader } from './node-reads.js'
+import { runRoster } from './roster-script.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
 import { keepSubscribed } from './subscription.js'
@@ -166,30 +168,11 @@ export function storeOn(source: Source): Store {
       return { keys: page.keys.map((key) => key.slice(prefix.length)), cursor: page.cursor }
     },
 
-    async claim(key, claim) {
-      const [, granted, concurrency, perSecond, inUse, instances] = await run(
-        CLAIM,
-        [key],
-        claimArguments(claim),
-      )
-      return {
-        granted: Number(granted),
-        concurrency: Number(concurrency),
-        perSecond: perSecond === null ? undefined : Number(perSecond),
-        inUse: Number(inUse),
-        instances: Number(instances),
-      }
-    },
+    claim: (key, claim) => run(CLAIM, [key], claimArguments(claim)).then(toGrant),
 
-    async roster(key, change) {
+    roster(key, change) {
       keyByKey.noteControlKey(key)
-      const args = change ? [change.member] : []
-      if (change && change.value !== null) args.push(change.value, `${wholeTtl(change.ttl)}`)
-      const [, since, ...pairs] = await run(ROSTER, [key], args)
-      const members = new Map<string, string>()
-      for (let index = 0; index < pairs.length; index += 2)
-        members.set(`${pairs[index]}`, `${pairs[index + 1]}`)
-      return { members, since: since === null ? undefined : Number(since) }
+      return runRoster(run, key, change)
     },
 
     async tally(key, { bump, ask, ttl }) {

@@ -52,15 +52,25 @@ export function withHeader(entry: Entry, header: Header, random: Random): Buffer
 // Upper bounds for the fixed parts, with every varint at its longest.
 const HEADER_ROOM = 64
 const LAYER_ROOM = 40
+/** The most that one unit of a string takes in UTF-8. */
+const BYTES_PER_CHARACTER = 3
 
 /** An upper bound for the size of an entry with these layers. */
 export function sizeFor(layers: readonly LayerDraft[]): number {
   return HEADER_ROOM + roomFor(layers)
 }
 
+/** Like `sizeFor`, for one who cares only about sizes above `floor`. It does not measure text that is too short for that. */
+export function sizeOrFloor(layers: readonly LayerDraft[], floor: number): number {
+  let most = HEADER_ROOM
+  for (const { note, data } of layers) most += LAYER_ROOM + BYTES_PER_CHARACTER * (note.length + data.length)
+  return most <= floor ? floor : Math.max(floor, sizeFor(layers))
+}
+
 function roomFor(layers: readonly LayerDraft[]): number {
   let room = 0
-  for (const { note, data } of layers) room += LAYER_ROOM + note.length * 3 + Buffer.byteLength(data)
+  for (const { note, data } of layers)
+    room += LAYER_ROOM + BYTES_PER_CHARACTER * note.length + Buffer.byteLength(data)
   return room
 }
 
@@ -99,7 +109,7 @@ class Writer {
 
   layer(layer: LayerDraft, defaultAge: number): void {
     const { kind, version, shape, codec, note, data, age = defaultAge } = layer
-    const noteBytes = Buffer.byteLength(note)
+    const noteBytes = note === '' ? 0 : Buffer.byteLength(note)
     const head = varintSize(version) + SHAPE_BYTES + varintSize(age) + 1 + varintSize(noteBytes) + noteBytes
     this.fixed(kind, 1)
     this.varint(head + Buffer.byteLength(data))

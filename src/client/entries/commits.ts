@@ -1,4 +1,6 @@
 import { type Clock, waitAtMost } from '../../base/clock.js'
+import { TurnoverMap } from '../../base/turnover-map.js'
+import { type LayerDraft, sizeOrFloor } from '../../entry/serialize.js'
 import { LARGE_BYTES } from '../../store/value-sizes.js'
 import type { Entries } from './entries.js'
 
@@ -21,7 +23,7 @@ export interface PendingCommit {
 
 /** A client's commits that may land after their readers have been answered. */
 export class PendingCommits {
-  readonly #byKey = new Map<string, PendingCommit>()
+  readonly #byKey = new TurnoverMap<string, PendingCommit>()
   #bytes = 0
   #answers: (() => void)[] = []
 
@@ -34,9 +36,14 @@ export class PendingCommits {
    * Calls `answer` once the commit has been sent. `remove` the result when it has ended. Gives `undefined` if the
    * readers must wait for that: there is no room, or the entry is so large that it may queue behind others.
    */
-  add(key: string, size: number, ended: Promise<unknown>, answer: () => void): PendingCommit | undefined {
-    const bytes = Math.max(LEAST_BYTES, size)
-    if (size >= LARGE_BYTES || this.#bytes + bytes > MAX_PENDING_BYTES) return undefined
+  add(
+    key: string,
+    layers: readonly LayerDraft[],
+    ended: Promise<unknown>,
+    answer: () => void,
+  ): PendingCommit | undefined {
+    const bytes = sizeOrFloor(layers, LEAST_BYTES)
+    if (bytes >= LARGE_BYTES || this.#bytes + bytes > MAX_PENDING_BYTES) return undefined
     const commit = { key, bytes, ended }
     this.#bytes += bytes
     this.#byKey.set(key, commit)

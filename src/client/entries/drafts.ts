@@ -2,7 +2,7 @@ import { LimitError, type StepError } from '../../base/errors.js'
 import { MAX_ENTRY_BYTES } from '../../base/limits.js'
 import type { Versioned } from '../../contract/migrate.js'
 import { valueAndViews } from '../../entry/layers.js'
-import { sizeFor } from '../../entry/serialize.js'
+import { sizeOrFloor } from '../../entry/serialize.js'
 import { leastBytes } from '../../entry/size.js'
 import type { Readers } from '../../registry/readers.js'
 import type { Settings } from '../settings.js'
@@ -22,7 +22,7 @@ export function drafter(
     // A user's codec may shrink a value by any amount, so only its result can be judged.
     if (typeof codec === 'string') checkSizeBeforeEncoding(form)
     const layers = valueAndViews(form, onError, codec, fromView, readers?.numbers)
-    checkSize(form.version.contract, sizeFor(layers))
+    checkSize(form.version.contract, sizeOrFloor(layers, MAX_ENTRY_BYTES))
     const freshFor = expiry.jittered(ttl ?? expiry.ttlOf(form.value, item))
     return {
       item,

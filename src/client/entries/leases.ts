@@ -1,6 +1,7 @@
 import { crc32 } from 'node:zlib'
 import { type Clock, sleep } from '../../base/clock.js'
 import { andThen } from '../../base/soon.js'
+import { TurnoverMap } from '../../base/turnover-map.js'
 import {
   ENTRY,
   type Entry,
@@ -87,7 +88,7 @@ export class Leases {
   /** How long the store keeps a lease that is not renewed. */
   readonly life: number
   /** Says of each whether it was there at the last tick. Most are gone within one, and are never renewed. */
-  readonly #held = new Map<Lease, boolean>()
+  readonly #held = new TurnoverMap<Lease, boolean>()
   readonly #polls = new Map<string, Promise<Outlasted>>()
   #isTicking = false
 
@@ -185,7 +186,7 @@ export class Leases {
   }
 
   #tick(): void {
-    for (const [lease, isOld] of this.#held) {
+    for (const [lease, isOld] of this.#held.entries()) {
       if (/* @fence renewal */ isOld) this.renew(lease)
       else this.#held.set(lease, true)
     }

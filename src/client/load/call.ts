@@ -1,5 +1,6 @@
 import { type Cancel, type Clock, runIn } from '../../base/clock.js'
 import { ClosedError, TimeoutError } from '../../base/errors.js'
+import type { Soon } from '../../base/soon.js'
 import type { Slot } from '../../origin/slots.js'
 import type { Item } from '../entries/entries.js'
 import type { Events, Interceptor, OriginCall } from '../events.js'
@@ -44,6 +45,7 @@ export interface CallHost {
 }
 
 type UserCall = (context: CallContext) => unknown
+type Accept<T> = (result: unknown, duration: number) => Soon<T>
 
 /** A call that ignores its signal keeps its slots for this many timeouts. */
 const SLOT_TIMEOUTS = /* @fence slot-outlasts-timeout */ 10
@@ -64,37 +66,41 @@ export class OriginCalls {
     private readonly stats: CacheStats,
   ) {}
 
-  /** Releases the plan's slot when the call really settles, which may be after its timeout. */
-  make(plan: CallPlan, call: UserCall): Promise<unknown> {
-    const { cause } = plan.callers
-    return runIn(plan.isBulk ? undefined : cause?.asyncContext, () => this.#make(plan, call))
+  /**
+   * Releases the plan's slot when the call really settles, which may be after its timeout. `accept` is given the
+   * result and the milliseconds that it took, and what it throws does not count as a failed call.
+   */
+  make(plan: CallPlan, call: UserCall): Promise<unknown>
+  make<T>(plan: CallPlan, call: UserCall, accept: Accept<T>): Promise<T>
+  make(plan: CallPlan, call: UserCall, accept: Accept<unknown> = (result) => result): Promise<unknown> {
+    const { clock, interceptor } = this.host
+    return runIn(plan.isBulk ? undefined : plan.callers.cause?.asyncContext, () => {
+      const startedAt = clock.now()
+      this.stats[COUNTERS[plan.kind]]++
+      const calling = interceptor ? this.#intercepted(interceptor, plan, call) : this.#withTimeout(plan, call)
+      return calling.then(
+        (result) => accept(result, this.#report(plan, startedAt, true)),
+        (error) => {
+          this.#report(plan, startedAt, false)
+          throw error
+        },
+      )
+    })
   }
 
-  async #make(plan: CallPlan, call: UserCall): Promise<unknown> {
-    const { host, stats } = this
+  async #intercepted(interceptor: Interceptor, plan: CallPlan, call: UserCall): Promise<unknown> {
     const { kind, origin, field, keys } = plan
-    const described = { contract: this.settings.version.contract, kind, origin, field, keys }
-    const startedAt = host.clock.now()
-    const proceed = (): Promise<unknown> => this.#withTimeout(plan, call)
-    let ok = false
-    stats[COUNTERS[kind]]++
-    try {
-      const result = await (host.interceptor ? host.interceptor(described, proceed) : proceed())
-      ok = true
-      return result
-    } finally {
-      if (!ok) stats.failedCalls++
-      const { contract } = described
-      host.events.emit(kind, {
-        contract,
-        kind,
-        origin,
-        field,
-        keys,
-        duration: host.clock.now() - startedAt,
-        ok,
-      })
-    }
+    const { contract } = this.settings.version
+    return interceptor({ contract, kind, origin, field, keys }, () => this.#withTimeout(plan, call))
+  }
+
+  /** Counts a call that has ended, and gives how long it took. */
+  #report({ kind, origin, field, keys }: CallPlan, startedAt: number, ok: boolean): number {
+    const { contract } = this.settings.version
+    const duration = this.host.clock.now() - startedAt
+    if (!ok) this.stats.failedCalls++
+    this.host.events.emit(kind, { contract, kind, origin, field, keys, duration, ok })
+    return duration
   }
 
   #withTimeout(plan: CallPlan, call: UserCall): Promise<unknown> {
@@ -103,7 +109,7 @@ export class OriginCalls {
     return new Promise((resolve, reject) => {
       const given = new LazyContext(plan.isBulk ? context : cause?.context)
       const running = new RunningCall(plan.work, plan.items, slot)
-      const calledAt = host.clock.now()
+      const calledAt = slot.report ? host.clock.now() : 0
       let isOver = false
       let cancelTimer: Cancel
 

@@ -1,7 +1,7 @@
 import { type Clock, runIn, waitAtMost } from '../../base/clock.js'
 import { type Deferred, deferred } from '../../base/deferred.js'
 import { andThen, type Soon } from '../../base/soon.js'
-import { sizeFor } from '../../entry/serialize.js'
+import { TurnoverMap } from '../../base/turnover-map.js'
 import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Slot } from '../../origin/slots.js'
 import { Worklist } from '../../origin/worklist.js'
@@ -47,7 +47,7 @@ export interface FlightParts {
  * first, so that a load which is queued here holds up no other instance, and can be dropped at no cost.
  */
 export class Flights {
-  readonly #latest = new Map<string, Flight>()
+  readonly #latest = new TurnoverMap<string, Flight>()
   readonly #queue: Worklist<Flight>
 
   constructor(private readonly parts: FlightParts) {
@@ -172,7 +172,7 @@ export class Flights {
       // Before any reader is answered, since what the user's callbacks throw is the readers' error.
       const draft = loader.draft(item, loaded)
       const landing = this.#land(draft, loaded, commit, lease, holder)
-      pending = commits?.add(item.storeKey, sizeFor(draft?.layers ?? []), landing, () =>
+      pending = commits?.add(item.storeKey, draft?.layers ?? [], landing, () =>
         ended.resolve({ loaded, isStored: false, landing }),
       )
       const committed = await landing

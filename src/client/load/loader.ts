@@ -1,5 +1,4 @@
 import { types } from 'node:util'
-import type { Clock } from '../../base/clock.js'
 import { LimitError, StoreError, ValueError } from '../../base/errors.js'
 import { andThen, type Soon } from '../../base/soon.js'
 import { parseValue } from '../../contract/validate.js'
@@ -51,7 +50,6 @@ export class Loader {
     private readonly calls: OriginCalls,
     private readonly entries: Pick<Entries, 'draft' | 'isInvalidatedInKey'>,
     private readonly host: {
-      readonly clock: Clock
       readonly events: Events
       readonly waits: Pick<Waits, 'scope'>
     },
@@ -67,8 +65,7 @@ export class Loader {
     origin?: string,
   ): Promise<Loaded>[] {
     const { load, loadMany, version } = this.settings
-    const { clock } = this.host
-    const [sequence, startedAt] = [this.loadsBegun++, clock.now()]
+    const sequence = this.loadsBegun++
     const isBulk = !load || items.length > 1
     const plan = {
       kind,
@@ -82,18 +79,21 @@ export class Loader {
     }
     const keys = items.map(({ key }) => ownKey(key))
 
-    const accept = (supplied: unknown): Soon<Loaded> => {
-      const loadTime = Math.max(0, Math.ceil(clock.now() - startedAt))
+    const accept = (supplied: unknown, duration: number): Soon<Loaded> => {
+      const loadTime = Math.max(0, Math.ceil(duration))
       const source = isBulk ? '`loadMany`' : '`load`'
       const parsed = supplied === undefined ? undefined : parseValue(version, supplied, source)
       return andThen(parsed, (value) => ({ value, loadTime, sequence }))
     }
-    if (!isBulk)
-      return [this.calls.make(plan, (context) => load(keys[0] as never, context as never)).then(accept)]
-    const found = this.calls
-      .make(plan, (context) => loadMany?.(keys as never, context as never))
-      .then((result) => byKeyText(result, `${version.contract}: \`loadMany\``))
-    return items.map(async ({ key }) => accept((await found).get(keyText(key))))
+    if (!isBulk) return [this.calls.make(plan, (context) => load(keys[0] as never, context as never), accept)]
+    const calling = this.calls.make(
+      plan,
+      (context) => loadMany?.(keys as never, context as never),
+      (result, duration) => ({ found: byKeyText(result, `${version.contract}: \`loadMany\``), duration }),
+    )
+    return items.map(({ key }) =>
+      calling.then(({ found, duration }) => accept(found.get(keyText(key)), duration)),
+    )
   }
 
   /** Gives `undefined` for a value that is too large to store. Throws what the user's callbacks throw. */

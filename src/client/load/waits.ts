@@ -5,7 +5,7 @@ import { deferred } from '../../base/deferred.js'
 import { CycleError, LimitError } from '../../base/errors.js'
 import type { Item } from '../entries/entries.js'
 import type { Caller } from './caller.js'
-import { currentCall } from './nesting.js'
+import { currentCall, type RunningCall } from './nesting.js'
 
 /** A read, as the work that it causes or waits for sees it. */
 export interface Reader {
@@ -34,6 +34,8 @@ export interface Joined<T> {
   leave?(): void
 }
 
+type Join<T> = (nesting: Nesting) => Joined<T>
+
 /** A loader may start a read and not wait for it, which looks like a cycle until that loader has ended. */
 const CYCLE_GRACE_MS = 500
 
@@ -48,18 +50,29 @@ export class Waits {
   constructor(private readonly clock: Clock) {}
 
   /** `kind` is the kind of work that `join` starts or joins for the reader's item, as its calls are given it. */
-  async until<T>(
-    reader: Reader,
-    contract: string,
-    kind: string,
-    join: (nesting: Nesting) => Joined<T>,
-  ): Promise<T> {
+  until<T>(reader: Reader, contract: string, kind: string, join: Join<T>): Promise<T> {
     if (!this.#backlog.add(1)) {
-      throw new LimitError(
-        `${contract}: ${this.#backlog.limit} reads of this client are waiting for origins already.`,
-      )
+      const problem = `${this.#backlog.limit} reads of this client are waiting for origins already`
+      return Promise.reject(new LimitError(`${contract}: ${problem}.`))
     }
     const call = currentCall()
+    // Most reads are part of no call and have no signal, so nothing but the work can end their wait.
+    const result =
+      call || reader.caller ? this.#watch(reader, call, contract, kind, join) : join('none').result
+    result.then(this.#leave, this.#leave)
+    return result
+  }
+
+  readonly #leave = (): void => this.#backlog.remove(1)
+
+  /** Waits for the work, unless the reader's caller goes, or the wait turns out to be a cycle. */
+  async #watch<T>(
+    reader: Reader,
+    call: RunningCall | undefined,
+    contract: string,
+    kind: string,
+    join: Join<T>,
+  ): Promise<T> {
     const work = call ? kind + reader.item.storeKey : ''
     const stopWaiting = call?.waitFor(work)
     let joined: Joined<T> | undefined
@@ -88,7 +101,6 @@ export class Waits {
       if (reader.caller?.hasGone) joined?.leave?.()
       throw error
     } finally {
-      this.#backlog.remove(1)
       cancelCheck?.()
       stopWaiting?.()
     }

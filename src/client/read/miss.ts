@@ -131,13 +131,15 @@ export class Misses {
   }
 
   /** Waits for a load that is under way, or else starts one over what the key holds. */
-  async #await(request: Request, over: Seen, underWay: Flight | undefined, isAtOnce = false): Promise<Next> {
+  #await(request: Request, over: Seen, underWay: Flight | undefined, isAtOnce = false): Promise<Next> {
     const { waits, flights, loader, settings } = this.parts
-    const ended = await waits.until(request, settings.version.contract, loader.work, (nesting) =>
+    const ending = waits.until(request, settings.version.contract, loader.work, (nesting) =>
       flights.join(request, nesting, over, underWay, isAtOnce),
     )
-    if ('loaded' in ended) return /* @fence serve-unstored-load */ this.answer(ended, request)
-    // The lease was refused. What refused it may be older than a read that joined afterwards.
-    return underWay ? this.lookAgain(request) : new Retry(ended.current)
+    return ending.then((ended) => {
+      if ('loaded' in ended) return /* @fence serve-unstored-load */ this.answer(ended, request)
+      // The lease was refused. What refused it may be older than a read that joined afterwards.
+      return underWay ? this.lookAgain(request) : new Retry(ended.current)
+    })
   }
 }

@@ -10,8 +10,10 @@ const GUARDED = 8
 const TTL = { keep: -1, forever: -2 } as const
 const ANY_LENGTH = -1
 const UNHEARD = 4
-const HEAD_BYTES = 12
+const HEAD_BYTES = 13
 const FIXED_BYTES = 26
+/** Lua's `unpack` fails past a few thousand values. */
+const MOST_READ_TOGETHER = 1000
 const EMPTY = Buffer.alloc(0)
 
 /**
@@ -28,21 +30,27 @@ const EMPTY = Buffer.alloc(0)
 export const WRITE = script(
   `
 local plan, reply = ARGV[1], { now }
-local high, low, prefixLength, at = struct.unpack('>I4I4I4', plan)
+local high, low, prefixLength, together, at = struct.unpack('>I4I4I4B', plan)
+high, low = (high + time[1]) % 2^32, low + time[2]
+-- Unlike GET, MGET takes a key of another type for a missing one.
+local found, written = together == 1 and redis.call('MGET', unpack(KEYS)), {}
+local lastTtl, ttlText
 
 for i, key in ipairs(KEYS) do
   local action, when, ttl, length, start, bytes, channel
   action, when, ttl, length, start, bytes, channel, at = struct.unpack('>BBdi4I4c0I4c0I4c0', plan, at)
   local keep, pin = ttl == ${TTL.keep}, action == ${ACTION.pin}
-  -- Unlike GET, MGET takes a key of another type for a missing one.
-  local held = (when ~= ${WHEN.always} or keep or pin) and redis.call('MGET', key)[1]
+  local held
+  if found then held = written[key] or found[i]
+  else held = (when ~= ${WHEN.always} or keep or pin) and redis.call('MGET', key)[1] end
 
   local holds = held or not keep
   if when >= ${GUARDED} then when, holds = when - ${GUARDED}, holds and reply[2 * i - 2] ~= 0 end
   if when == ${WHEN.absent} then
     holds = holds and not held
   elseif when == ${WHEN.startsWith} then
-    holds = holds and held and string.sub(held, 1, #start) == start and (length == ${ANY_LENGTH} or length == #held)
+    holds = holds and held and (held == start or string.sub(held, 1, #start) == start)
+      and (length == ${ANY_LENGTH} or length == #held)
   end
 
   local applied, current = 1, false
@@ -60,12 +68,16 @@ for i, key in ipairs(KEYS) do
     applied = 2
   else
     if action ~= ${ACTION.put} then
-      bytes = bytes .. struct.pack('>I4I4', (high + time[1]) % 2^32, (low + time[2] + i * 1e6) % 2^32)
+      bytes = bytes .. struct.pack('>I4I4', high, (low + i * 1e6) % 2^32)
       current = bytes
     end
     if keep then redis.call('SET', key, bytes, 'KEEPTTL')
     elseif ttl == ${TTL.forever} then redis.call('SET', key, bytes)
-    else redis.call('SET', key, bytes, 'PX', whole(ttl)) end
+    else
+      if ttl ~= lastTtl then lastTtl, ttlText = ttl, whole(ttl) end
+      redis.call('SET', key, bytes, 'PX', ttlText)
+    end
+    written[key] = bytes
   end
 
   if applied == 1 and channel ~= '' then
@@ -96,7 +108,9 @@ export function packWrites(writes: readonly Write[], prefix: string): Buffer {
   }
   saltAt += salts.copy(plan, 0, saltAt, saltAt + 8)
   let at = plan.writeUInt32BE(Buffer.byteLength(prefix), 8)
-  for (const [index, write] of writes.entries()) {
+  plan[at++] = Number(writes.length <= MOST_READ_TOGETHER && writes.every(isSwap))
+  for (let index = 0; index < writes.length; index++) {
+    const write = writes[index] as Write
     const { when } = write
     // Like `keep`, an `inspect` needs a key that exists.
     const ttl = write.action === 'remove' ? 'forever' : write.action === 'inspect' ? 'keep' : write.ttl
@@ -129,6 +143,14 @@ export function unpackResults(reply: readonly unknown[]): WriteResult[] {
 /** Redis refuses a fraction or a zero, and an error in a script would leave its batch half done. */
 export function wholeTtl(ttl: number): number {
   return Math.max(1, Math.ceil(ttl))
+}
+
+/**
+ * The keys of a batch of these, such as the leases and commits of misses, are read by one command. Any other write
+ * may have no need of what its key holds, and a batch of deletes would hold all its values in Lua's memory at once.
+ */
+function isSwap({ action, when }: Write): boolean {
+  return (action === 'put' || action === 'mint') && when !== 'always'
 }
 
 function startOf({ when }: Write): Buffer {

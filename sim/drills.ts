@@ -22,6 +22,7 @@ export const DRILLS: readonly ((world: World) => Promise<void>)[] = [
   deadHolder,
   ownMiss,
   lastMiss,
+  readBesideSet,
   nestedLoads,
   lostLiveRecord,
 ]
@@ -233,6 +234,23 @@ async function lastMiss(world: World): Promise<void> {
   await by.close()
   if (world.model.named(answer?.value?.id)?.storedAt === undefined)
     world.fail('writes', `${by.name} closed before what it had loaded was stored`)
+}
+
+/** A slow read may ask for a tag's token before a `set` mints it, and find that set's entry. It must not evict that. */
+async function readBesideSet(world: World): Promise<void> {
+  const by = world.running.find(({ features }) => features.tagScheme)
+  const reader = world.running.find((it) => it !== by)
+  if (!by || !reader) return
+  prepare(world, 'raced')
+  by.network.setFaults({})
+  reader.network.setFaults({ latency: 20 })
+  const tags = [`${by.features.tagScheme}${ROW.group}`]
+  for (let round = 0; round < 6; round++) {
+    await invalidate(world, by, 'invalidateTags', { tags }, () => by.client.invalidateTags(tags))
+    const reading = read(world, reader, 'raced')
+    await world.sleep(10)
+    await Promise.all([reading, set(world, by, ['raced'])])
+  }
 }
 
 /** Loaders that read their own cache end, whatever `maxLoads` is, and one that reads its own key is told so. */

@@ -133,7 +133,18 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
   const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
   // A store in this process has no trip to save. Under `adopt`, old code in this process expects to find its key filled.
   const commits = store.isRemote && !adopt ? runtime.commits : undefined
-  const flights = new Flights({ entries, leases, commits, loader, limit, batchSize, clock, storeTimeout })
+  const commitHasSteps = Boolean(tagsFor || compressor)
+  const flights = new Flights({
+    entries,
+    leases,
+    commits,
+    commitHasSteps,
+    loader,
+    limit,
+    batchSize,
+    clock,
+    storeTimeout,
+  })
   const workerParts = {
     contract: name,
     keyspace,

@@ -95,6 +95,9 @@ export const dataCases: Cases = {
       put(a, '3', 'absent'),
     ])
     assert.deepEqual(results, [APPLIED, refused('1'), APPLIED, APPLIED])
+    const over = { startsWith: Buffer.from('3') }
+    const swaps = await store.write([put(a, '4', over), put(a, '5', over)])
+    assert.deepEqual(swaps, [APPLIED, refused('4')])
   },
 
   async 'of writes that race for an absent key, one applies'({ key, write }) {

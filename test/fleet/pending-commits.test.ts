@@ -69,7 +69,8 @@ test('a set, delete or invalidation that overtakes the commit wins, in the local
   const local = { maxBytes: 10_000, ttl: '1h' }
   const { world, client, cache, other, endsAtOnce, land } = setUp({ local, tags: (value) => [value] })
   await world.clock.run(client.ready())
-  await endsAtOnce(cache.getMany(['a', 'b', 'c', 'd']))
+  await world.clock.run(client.cache(words, { ttl: '1h', load: () => undefined }).get('first miss'))
+  expect(await endsAtOnce(cache.getMany(['a', 'b', 'c', 'd']))).toBe(true)
   const writer = other.cache(words, { ttl: '1h', tags: (value) => [value] })
   await world.clock.run(Promise.all([writer.set('a', 'new'), cache.delete('b'), other.invalidateTags(['C'])]))
   await land()
@@ -79,6 +80,14 @@ test('a set, delete or invalidation that overtakes the commit wins, in the local
     undefined,
     'D',
   ])
+})
+
+test("a client's first miss waits for its commit if that has tags to check", async () => {
+  const { cache, endsAtOnce, land } = setUp({ tags: () => ['all'] })
+  const first = cache.get('a')
+  expect(await endsAtOnce(first)).toBe(false)
+  await land()
+  expect(await endsAtOnce(first)).toBe(true)
 })
 
 test('what a callback throws on a loaded value still rejects the read, and frees the key', async () => {

@@ -15,6 +15,7 @@ const NODE_REDIS = "await (await import('redis')).createClient({ url }).connect(
 test.each([
   ['calls process.exit', 'url', '', 'process.exit()'],
   ['calls process.exit, with node-redis', NODE_REDIS, '', 'process.exit()'],
+  ['calls process.exit, with tags', 'url', "tags: () => ['all']", 'process.exit()'],
   ['closes its client, with tags', 'url', "tags: () => ['all']", 'await client.close()'],
 ])('a script that reads once and %s has stored its entry', async (_, connection, options, ending) => {
   const prefix = randomUUID()

@@ -30,6 +30,9 @@ async function join(options = {}, prefix = randomUUID()) {
   onTestFinished(() => client.close())
   const cache = client.cache(words, { ttl: '1h', load: (key) => key.toUpperCase(), ...options })
   await client.ready()
+  // With tags or compression, a client's first miss waits for its commit.
+  await cache.get(randomUUID())
+  await client.idle()
 
   /** How many replies in a row a read waits for, and where its value came from. */
   async function count(key: string): Promise<[trips: number, source: string]> {

@@ -25,6 +25,7 @@ export interface PendingCommit {
 export class PendingCommits {
   readonly #byKey = new TurnoverMap<string, PendingCommit>()
   #bytes = 0
+  #isFirst = true
   #answers: (() => void)[] = []
 
   constructor(
@@ -33,15 +34,22 @@ export class PendingCommits {
   ) {}
 
   /**
-   * Calls `answer` once the commit has been sent. `remove` the result when it has ended. Gives `undefined` if the
-   * readers must wait for that: there is no room, or the entry is so large that it may queue behind others.
+   * Calls `answer` once the commit has been sent, or if it `hasSteps` to take first, once they have begun. `remove`
+   * the result when it has ended. Gives `undefined` if the readers must wait for that: there is no room, or the
+   * entry is so large that it may queue behind others.
    */
   add(
     key: string,
     layers: readonly LayerDraft[],
+    hasSteps: boolean,
     ended: Promise<unknown>,
     answer: () => void,
   ): PendingCommit | undefined {
+    // `process.exit` would cut such steps short, and a client's first miss may be a script's only one.
+    if (hasSteps && this.#isFirst) {
+      ended.then(this.#endFirst, this.#endFirst)
+      return undefined
+    }
     const bytes = sizeOrFloor(layers, LEAST_BYTES)
     if (bytes >= LARGE_BYTES || this.#bytes + bytes > MAX_PENDING_BYTES) return undefined
     const commit = { key, bytes, ended }
@@ -52,6 +60,7 @@ export class PendingCommits {
   }
 
   remove(commit: PendingCommit): void {
+    this.#endFirst()
     this.#bytes -= commit.bytes
     if (this.#byKey.get(commit.key) === commit) this.#byKey.delete(commit.key)
   }
@@ -60,6 +69,10 @@ export class PendingCommits {
   landed(key: string): Promise<void> | undefined {
     const commit = this.#byKey.size === 0 ? undefined : this.#byKey.get(key)
     return commit && waitAtMost(this.clock, this.storeTimeout, commit.ended)
+  }
+
+  readonly #endFirst = (): void => {
+    this.#isFirst = false
   }
 
   /**

@@ -35,6 +35,8 @@ export interface FlightParts {
   readonly leases: Pick<Leases, 'holding'>
   /** Absent if readers are to wait for their commits. */
   readonly commits: PendingCommits | undefined
+  /** Whether a commit must check tags or compress its value before it can be sent. */
+  readonly commitHasSteps: boolean
   readonly loader: Loader
   readonly limit: LoadLimit
   readonly batchSize: number
@@ -162,7 +164,7 @@ export class Flights {
   }
 
   async #commit(flight: Flight, load: Promise<Loaded>, holder: Holder): Promise<void> {
-    const { loader, commits } = this.parts
+    const { loader, commits, commitHasSteps } = this.parts
     const { item, lease, commit, ended } = flight
     let pending: PendingCommit | undefined
     try {
@@ -172,7 +174,7 @@ export class Flights {
       // Before any reader is answered, since what the user's callbacks throw is the readers' error.
       const draft = loader.draft(item, loaded)
       const landing = this.#land(draft, loaded, commit, lease, holder)
-      pending = commits?.add(item.storeKey, draft?.layers ?? [], landing, () =>
+      pending = commits?.add(item.storeKey, draft?.layers ?? [], commitHasSteps, landing, () =>
         ended.resolve({ loaded, isStored: false, landing }),
       )
       const committed = await landing

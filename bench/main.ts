@@ -1,15 +1,16 @@
 // `npm run bench` measures stillwarm beside other caches, and prints Markdown. Flags follow `npm run bench --`:
 //
 //   --only <case...>     hit, large, http, cluster, shapes, versions, miss, service, auto, codecs, local, migration,
-//                        scale, trips, sizes. Default: all of them.
+//                        scale, trips, sizes, fleet. Default: all but fleet, which runs `fleet.mjs`, takes a minute or two
+//                        of its own and ignores the other flags.
 //   --races <pattern>    Only the tables whose titles match, such as "64 in flight".
 //   --entrants <pattern> Only the entrants whose names match, such as "stillwarm|dedupe". "The best peer" is then
 //                        the best of those.
 //   --rounds <count>     For each entrant. Default: 7.
 //   --ms <length>        Of a round. Default: 200.
-//   --node <binary>      Runs the entrants under another Node.
+//   --node <binary>      Runs the entrants under another Node. It does not apply to trips and sizes.
 //   --profile <dir>      Writes a CPU profile of each entrant, set-up included.
-//   --chart <file>       Where to draw the chart. A run of everything draws docs/benchmark.svg.
+//   --chart <file>       Where to draw the chart. The default run draws docs/benchmark.svg.
 //
 //   npm run bench -- --only large --races "one at a time" --entrants "stillwarm|dedupe$" --rounds 3
 //   npm run bench -- --only miss --node "$(npx -y node@24 -p process.execPath)"
@@ -38,21 +39,21 @@ function toCount(text: string): number {
 
 const toPattern = (text: string): RegExp => new RegExp(text, 'i')
 
-const ALL = [...CASES.map(({ id }) => id), 'trips', 'sizes']
+const BY_DEFAULT = [...CASES.map(({ id }) => id), 'trips', 'sizes']
 const flags = new Command('npm run bench --')
-  .addOption(new Option('--only <case...>', 'the cases to run').choices(ALL))
+  .addOption(new Option('--only <case...>', 'the cases to run').choices([...BY_DEFAULT, 'fleet']))
   .option('--races <pattern>', 'only the tables whose titles match', toPattern)
   .option('--entrants <pattern>', 'only the entrants whose names match', toPattern)
   .option('--rounds <count>', 'for each entrant', toCount, 7)
   .option('--ms <length>', 'of a round', toCount, 200)
   .option('--node <binary>', 'runs the entrants under another Node', process.execPath)
   .option('--profile <dir>', 'writes a CPU profile of each entrant')
-  .option('--chart <file>', 'where to draw the chart; a run of everything draws docs/benchmark.svg')
+  .option('--chart <file>', 'where to draw the chart; the default run draws docs/benchmark.svg')
   .parse()
   .opts<Flags>()
-const only = flags.only ?? ALL
-const isEverything = !flags.only && !flags.races && !flags.entrants
-const chart = flags.chart ?? (isEverything ? 'docs/benchmark.svg' : undefined)
+const only = flags.only ?? BY_DEFAULT
+const isDefaultRun = !flags.only && !flags.races && !flags.entrants
+const chart = flags.chart ?? (isDefaultRun ? 'docs/benchmark.svg' : undefined)
 
 const redis = await startRedis()
 try {
@@ -73,6 +74,7 @@ try {
   }
   if (only.includes('trips')) console.log(reportRoundTrips(await roundTrips(flags.rounds)))
   if (only.includes('sizes')) console.log(reportSizes(await storedSizes(redis.url)))
+  if (only.includes('fleet')) execFileSync(process.execPath, ['bench/fleet.mjs'], { stdio: 'inherit' })
 } finally {
   await redis.stop()
 }

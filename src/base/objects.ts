@@ -10,3 +10,14 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   // Not compared with Object.prototype, which differs between realms (Jest's sandbox, for one).
   return prototype === null || Object.getPrototypeOf(prototype) === null
 }
+
+const NO_ITEMS: readonly never[] = []
+
+/**
+ * `[]`, for a path that every hit takes. Once V8 has seen many objects of one literal survive, as in a large
+ * `getMany`, it puts all later ones straight in the old heap. There they keep what they hold alive until a full
+ * collection, which slows every hit from then on. It does not do that to a copy, nor to what a constructor makes.
+ */
+export function emptyList<T>(): T[] {
+  return NO_ITEMS.slice()
+}

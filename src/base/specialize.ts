@@ -29,18 +29,31 @@ export function quote(text: string): string {
   return JSON.stringify(text)
 }
 
-/** Statements that make `out` from variables, in this order. An optional field that is `undefined` is left out. */
-export function objectFrom(fields: readonly { name: string; optional: boolean; variable: string }[]): string {
+/**
+ * Statements that make `out` from variables, in this order. An optional field that is `undefined` is left out.
+ * It adds what they need to `scope`.
+ *
+ * `out` is a plain object. It is made by a constructor, and not a literal, for the reason that `emptyList` gives.
+ */
+export function objectFrom(
+  fields: readonly { name: string; optional: boolean; variable: string }[],
+  scope: Record<string, unknown>,
+): string {
   const firstOptional = fields.findIndex(({ optional }) => optional)
   const leading = firstOptional < 0 ? fields : fields.slice(0, firstOptional)
-  const literal = leading.map(({ name, variable }) => `${quote(name)}: ${variable}`)
+  const variables = leading.map(({ variable }) => variable).join()
+  const stores = leading.map(({ name, variable }) => `this[${quote(name)}] = ${variable};`).join(' ')
+  scope.Plain = specialize(
+    {},
+    `Object.assign(function Object(${variables}) { ${stores} }, { prototype: Object.prototype })`,
+  )
   const rest = fields
     .slice(leading.length)
     .map(
       ({ name, optional, variable }) =>
         `${optional ? `if (${variable} !== undefined) ` : ''}out[${quote(name)}] = ${variable};`,
     )
-  return `const out = { ${literal} }; ${rest.join(' ')}`
+  return `const out = new Plain(${variables}); ${rest.join(' ')}`
 }
 
 /** Whether `object[name]` is the field and nothing else, as it is not for `__proto__` or `toString`. */

@@ -1,4 +1,5 @@
 import { crc32 } from 'node:zlib'
+import { emptyList } from '../base/objects.js'
 import {
   CHECKSUM_BYTES,
   CHECKSUM_RESIDUE,
@@ -48,62 +49,77 @@ export function entryIn(seen: Buffer | null | undefined): Entry | undefined {
 function parseEntry(bytes: Buffer): Entry | undefined {
   const end = bytes.length - CHECKSUM_BYTES
   const cursor = new Cursor(bytes)
-  const writtenAt = cursor.sixBytes()
-  const freshFor = cursor.varint()
-  const keepFor = cursor.varint()
-  const loadTime = cursor.varint()
-  const flags = cursor.varint()
-  const expired = (flags & EXPIRED_FLAG) !== 0
-  const ticket =
-    flags & LOADED_FLAG ? 'load' : flags & TICKET_FLAG ? Math.floor(flags / TICKET_UNIT) : undefined
-  const keyTypes = cursor.text()
-  const headerBytes = cursor.at
-
-  const layers: Layer[] = []
-  let tagged = false
+  const entry = new ParsedEntry(bytes, cursor)
   for (let index = 0; cursor.at < end; index++) {
     const kind = cursor.byte()
     const layerEnd = cursor.varint() + cursor.at
     if (kind >= 1 && kind <= LAST_LAYER_KIND) {
-      const version = cursor.varint()
-      const shape = cursor.sixBytes()
-      const age = cursor.varint()
-      const codec = cursor.byte()
-      const note = cursor.text()
-      layers.push({
-        kind,
-        version,
-        shape,
-        age,
-        codec,
-        note,
-        index,
-        start: cursor.at,
-        end: layerEnd,
-        decode: undefined,
-        translate: undefined,
-        isOldWrite: false,
-      })
-      if (kind === LayerKind.tags) tagged = true
+      entry.layers.push(new ParsedLayer(kind, index, layerEnd, cursor))
+      if (kind === LayerKind.tags) entry.tagged = true
     }
     if (cursor.at > layerEnd) return undefined
     cursor.at = layerEnd
   }
-  if (cursor.at !== end) return undefined
-  const type = 'entry'
-  return {
-    type,
-    bytes,
-    writtenAt,
-    freshFor,
-    keepFor,
-    loadTime,
-    expired,
-    keyTypes,
-    ticket,
-    headerBytes,
-    layers,
-    tagged,
+  return cursor.at === end ? entry : undefined
+}
+
+// These two are classes, and not literals, for the reason that `emptyList` gives.
+
+class ParsedEntry implements Entry {
+  readonly type = 'entry'
+  readonly writtenAt: number
+  readonly freshFor: number
+  readonly keepFor: number
+  readonly loadTime: number
+  readonly expired: boolean
+  readonly ticket: Entry['ticket']
+  readonly keyTypes: string
+  readonly headerBytes: number
+  readonly layers = emptyList<Layer>()
+  tagged = false
+
+  /** Reads the header. */
+  constructor(
+    readonly bytes: Buffer,
+    cursor: Cursor,
+  ) {
+    this.writtenAt = cursor.sixBytes()
+    this.freshFor = cursor.varint()
+    this.keepFor = cursor.varint()
+    this.loadTime = cursor.varint()
+    const flags = cursor.varint()
+    this.expired = (flags & EXPIRED_FLAG) !== 0
+    this.ticket =
+      flags & LOADED_FLAG ? 'load' : flags & TICKET_FLAG ? Math.floor(flags / TICKET_UNIT) : undefined
+    this.keyTypes = cursor.text()
+    this.headerBytes = cursor.at
+  }
+}
+
+class ParsedLayer implements Layer {
+  readonly version: number
+  readonly shape: number
+  readonly age: number
+  readonly codec: number
+  readonly note: string
+  readonly start: number
+  decode: Layer['decode']
+  translate: Layer['translate']
+  isOldWrite = false
+
+  /** Reads what follows the layer's length, up to its payload. */
+  constructor(
+    readonly kind: number,
+    readonly index: number,
+    readonly end: number,
+    cursor: Cursor,
+  ) {
+    this.version = cursor.varint()
+    this.shape = cursor.sixBytes()
+    this.age = cursor.varint()
+    this.codec = cursor.byte()
+    this.note = cursor.text()
+    this.start = cursor.at
   }
 }
 

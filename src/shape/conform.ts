@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer'
-import { isPlainObject, setField } from '../base/objects.js'
+import { emptyList, isPlainObject, setField } from '../base/objects.js'
 import { type Chooser, compileChooser } from './choose.js'
 import { makers } from './classes.js'
 import { ANY } from './graph.js'
@@ -177,7 +177,7 @@ function compileArray(shape: ArrayShape, misfit: Misfit): Check {
     const { copying } = walk
     // Items can become equal once their undeclared fields are gone, so it is the copies that count.
     if (unique) walk.copying = true
-    const out: unknown[] | undefined = walk.copying ? [] : undefined
+    const out = walk.copying ? emptyList() : undefined
     for (let index = 0; index < value.length; index++) {
       const check = index < prefix.length ? (prefix[index] as Check) : checkItem
       const result = check(value[index], walk, inside)

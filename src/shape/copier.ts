@@ -47,5 +47,5 @@ function compileObject(shape: ObjectShape): Copier | undefined {
         : `if (${variable} !== undefined) ${variable} = copy${at}(${variable});`
     return `let ${variable} = object[${quote(name)}]; ${deepen}`
   })
-  return specialize(scope, `(object) => { ${steps.join(' ')} ${objectFrom(fields)} return out }`)
+  return specialize(scope, `(object) => { ${steps.join(' ')} ${objectFrom(fields, scope)} return out }`)
 }

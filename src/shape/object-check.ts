@@ -38,7 +38,10 @@ export function specializedCheck(fields: readonly FieldCheck[], misfit: Misfit):
       ${steps.join('\n')}
       walk.kept += kept;
       if (!walk.copying) return undefined;
-      ${objectFrom(fields.map(({ name, optional }, at) => ({ name, optional, variable: `v${at}` })))}
+      ${objectFrom(
+        fields.map(({ name, optional }, at) => ({ name, optional, variable: `v${at}` })),
+        scope,
+      )}
       return out;
     }`,
   )

@@ -1,5 +1,5 @@
 // Values with no names and no punctuation: only someone who knows the shape can read them.
-import { setField } from '../../base/objects.js'
+import { emptyList, setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
 import type { Member } from '../../shape/graph.js'
 import type { ArrayShape, ObjectShape, Shape } from '../../shape/shape.js'
@@ -52,7 +52,7 @@ function writeAll<T>(items: readonly T[], write: (item: T, at: number) => string
 }
 
 function readAll<T>(cursor: Cursor, read: (cursor: Cursor, at: number) => T): T[] {
-  const items: T[] = []
+  const items = emptyList<T>()
   for (let at = 0, count = readCount(cursor); at < count; at++) items.push(read(cursor, at))
   return items
 }

@@ -93,7 +93,7 @@ export function fieldsLayout(shape: ObjectShape, fields: readonly FieldLayout[])
   const writes = fields.map(({ name }, at) => ` + write${at}(object[${quote(name)}])`)
   const code = `{
     write: (object) => ''${writes.join('')},
-    read(cursor) { ${reads.join(' ')} ${objectFrom(declared)} return out },
+    read(cursor) { ${reads.join(' ')} ${objectFrom(declared, scope)} return out },
   }`
   return (
     (fields.every(({ name }) => isOrdinaryName(name)) && specialize<never>(scope, code)) || {

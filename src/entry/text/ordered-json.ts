@@ -3,7 +3,7 @@
 //
 // What such a reader needs besides is said in white space, which the others ignore: which member of a union follows,
 // and where a part ends that is left to `JSON.parse`. Release 0.1.0 steps through only shapes that need neither.
-import { setField } from '../../base/objects.js'
+import { emptyList, setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
 import { type Member, membersOf, nodesOf } from '../../shape/graph.js'
 import type { ArrayShape, ClassShape, MapShape, ObjectShape, Shape } from '../../shape/shape.js'
@@ -241,8 +241,8 @@ function arrayLayout({ prefix = [], items }: Pick<ArrayShape, 'prefix' | 'items'
       return `${text}]`
     },
     read(cursor) {
-      if (stepOver(cursor, 1, cursor).peek() === CLOSE_BRACKET) return stepOver(cursor, 1, [])
-      const list = [layoutAt(0).read(cursor)]
+      const list = emptyList()
+      if (stepOver(cursor, 1, cursor).peek() !== CLOSE_BRACKET) list.push(layoutAt(0).read(cursor))
       while (cursor.peek() === COMMA) list.push(layoutAt(list.length).read(stepOver(cursor, 1, cursor)))
       return stepOver(cursor, 1, list)
     },

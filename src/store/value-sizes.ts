@@ -49,7 +49,8 @@ export class ValueSizes {
     let total = 0
     for (let at = 0; at < keys.length; at++) {
       const bytes = found[at] as Buffer | null
-      total += bytes ? bytes.length : 0
+      // Large ones go by their own lane. Counted whole, they could shrink batches to one key, which teaches nothing.
+      total += bytes ? Math.min(bytes.length, LARGE_BYTES) : 0
       this.record(keys[at] as string, bytes)
     }
     if (keys.length > 1) this.typical = total / keys.length

@@ -38,7 +38,7 @@ export function withNodes(driver: Driver, cluster: IoredisCluster, mget: Mget): 
     return node?.status === 'ready' ? node : undefined
   }
 
-  /** Holds back what is written to a key's primary while the running code sends more, so that it all goes in one write. */
+  /** Holds back what is written to a key's primary until the running code has ended, to send it in one write. */
   function hold(key: string | undefined): void {
     const socket = key === undefined ? undefined : readyOwnerOf(key)?.stream
     if (!socket || held.has(socket)) return

@@ -7,8 +7,11 @@ import { Instance } from './instance.js'
 import { REGIONS, type World } from './world.js'
 
 const item = contract('item').version(1, z.object({ row: z.number() }))
-const KEYS = ['a', 'b', 'c', 'd']
+/** A later write of a key hides one that was missed, so there are many keys, and each is busy only for a while. */
+const KEYS = [...'abcdefgh']
+const TROUBLES = ['cut', 'mend', 'kill', 'start', 'flood', 'evict'] as const
 const WRITES = ['delete', 'set', 'update', 'expire', 'tag', 'invalidating', 'clear'] as const
+const STEPS_PER_KEY = 12
 /** A message to a local tier, and the commit of a tagged value, by which an entry is older than it says. */
 const SLACK_MS = 20
 const ROUGH_SLACK_MS = 1000
@@ -42,7 +45,11 @@ export async function runStaleness(world: World): Promise<void> {
   const { dice, clock, maxLag, replicaLag } = world
   const rows = new Map(KEYS.map((key) => [key, new Row(world)]))
   const rowOf = (key: string): Row => rows.get(key) as Row
-  const writes = dice.some(WRITES)
+  // A seed has few kinds of write and trouble, since a `clear` or a lost log hides most other faults.
+  const writes = [dice.pick(WRITES), dice.pick(WRITES)]
+  const troubles = dice.some(TROUBLES)
+  const isLogSafe = !troubles.includes('flood') && !troubles.includes('evict')
+  const touches = dice.chance(0.15)
   const hasTags = writes.includes('tag')
   const longestLoad = dice.pick([5, 100, 900])
   const bound = maxLag + replicaLag + (world.isRough ? ROUGH_SLACK_MS : SLACK_MS)
@@ -62,10 +69,14 @@ export async function runStaleness(world: World): Promise<void> {
     return { instance, cache }
   }
   type Member = ReturnType<typeof start>
-  let members = REGIONS.flatMap((region) => [start(region), ...(dice.chance(0.3) ? [start(region)] : [])])
+  let members = REGIONS.flatMap((region) =>
+    Array.from({ length: dice.pick([1, 1, 1, 3]) }, () => start(region)),
+  )
 
   async function read({ instance, cache }: Member, key: string): Promise<void> {
     const began = clock.now()
+    // An update of some other field passes on the row that it was given.
+    if (touches && instance.region === 'us') await cache.update(key, (value) => value).catch(() => {})
     const { row } = await cache.get(key)
     world.answers++
     world.note(`${instance.region} reads ${key} as ${row}`)
@@ -88,17 +99,11 @@ export async function runStaleness(world: World): Promise<void> {
     if (row.isBusy) return
     row.isBusy = true
     world.note(`${region} begins ${how} of ${key}`)
-    let isCovered = false
     const change = (): number => row.change(region)
     const actions = {
       delete: () => change() && cache.delete(key),
       set: () => cache.set(key, { row: change() }),
-      // Half of them change something else, and so pass on whatever row they were given.
-      update: () => {
-        if (dice.chance(0.5)) return change() && cache.update(key, () => ({ row: row.latest }))
-        isCovered = true
-        return cache.update(key, (value) => value)
-      },
+      update: () => change() && cache.update(key, () => ({ row: row.latest })),
       expire: () => change() && cache.expire(key),
       tag: () => change() && instance.client.invalidateTags([`of ${key}`]),
       clear: () => change() && cache.clear(),
@@ -107,7 +112,7 @@ export async function runStaleness(world: World): Promise<void> {
           await sleep(instance.clock, dice.between(0, 1200))
           change()
           // With no fault the block is known to be in place, and must cover a death just after the change.
-          if (world.isRough || !isLogSafe || !dice.chance(0.3)) return
+          if (world.isRough || !isLogSafe || !dice.chance(0.5)) return
           row.invalidated.push({ row: row.latest, at: clock.now() })
           kill(member)
           await new Promise(() => {})
@@ -116,8 +121,8 @@ export async function runStaleness(world: World): Promise<void> {
     try {
       await actions[how]()
       world.note(`${region} ends ${how} of ${key} at ${row.latest}`)
-      if (!isCovered) row.invalidated.push({ row: row.latest, at: clock.now() })
-      if (dice.chance(0.1)) kill(member)
+      row.invalidated.push({ row: row.latest, at: clock.now() })
+      if (dice.chance(0.2) && troubles.includes('kill')) kill(member)
     } catch (error) {
       if (!(error instanceof StillwarmError)) throw error
     }
@@ -125,42 +130,44 @@ export async function runStaleness(world: World): Promise<void> {
     if (instance.isAlive) row.isBusy = false
   }
 
-  const isLogSafe = dice.chance(0.5)
   async function disturb(): Promise<void> {
     const [region, other] = [dice.pick(REGIONS), dice.pick(REGIONS)]
-    const kind = dice.pick(['cut', 'cut', 'mend', 'kill', 'start', 'start', 'flood', 'evict', 'evict'])
+    const kind = dice.pick(troubles)
     const member = members.length > 0 ? dice.pick(members) : undefined
     if (kind === 'cut' && region !== other) world.setCut(region, other, true)
     else if (kind === 'mend') world.mendAll()
     else if (kind === 'kill' && member) kill(member)
     else if (kind === 'start' && members.length < 5) members.push(start(region))
-    else if (kind === 'evict' && !isLogSafe) {
+    else if (kind === 'evict') {
       const keys = dice.pick(['sw!regions:log:', 'sw!regions:from:', 'sw!regions'])
       for (const one of dice.some(REGIONS)) await world.evict(one, keys, dice.pick([0.2, 1]))
-    } else if (kind === 'flood' && !isLogSafe && member) {
+    } else if (kind === 'flood' && member) {
       world.note(`${member.instance.region} deletes more than its log holds`)
       await member.cache
-        .deleteMany(Array.from({ length: 40 }, (_, at) => `${at}`.padEnd(900)))
+        .deleteMany(Array.from({ length: 80 }, (_, at) => `${at}`.padEnd(900)))
         .catch(() => {})
     }
   }
 
   const crash = (error: unknown): void => world.fail('P7', `${(error as Error).stack ?? error}`)
-  const [writeShare, disturbShare] = [dice.pick([0.03, 0.1, 0.3]), dice.pick([0.02, 0.1])]
-  if (dice.chance(0.3)) world.setCut('us', 'eu', true)
-  for (const end = clock.now() + 4 * maxLag; clock.now() < end && !world.failure; ) {
-    const [member, key] = [dice.pick(members), dice.pick(KEYS)]
-    if (!member || dice.chance(disturbShare)) disturb().catch(crash)
+  const [writeShare, disturbShare] = [dice.pick([0.1, 0.3]), dice.pick([0.02, 0.06])]
+  if (dice.chance(0.4)) world.setCut('us', 'eu', true)
+  for (let step = 0; step < KEYS.length * STEPS_PER_KEY && !world.failure; step++) {
+    if (members.length < 2) members.push(start(dice.pick(REGIONS)))
+    const [member, busiest] = [dice.pick(members), Math.floor(step / STEPS_PER_KEY)]
+    const key = KEYS[busiest] as string
+    if (dice.chance(disturbShare)) disturb().catch(crash)
     else if (dice.chance(writeShare)) write(member, key, dice.pick(writes)).catch(crash)
     else read(member, key).catch(crash)
-    await clock.advance(dice.between(0, maxLag / 25))
+    read(dice.pick(members) ?? member, KEYS[dice.between(0, busiest)] as string).catch(crash)
+    await clock.advance(dice.between(0, maxLag / 20))
   }
 
   // Whatever was missed for good shows once the regions trust each other again.
   world.mendAll()
   for (const region of REGIONS)
     if (!members.some((it) => it.instance.region === region)) members.push(start(region))
-  await clock.advance(bound + 500)
+  await clock.advance(bound + 100)
   for (const member of members) for (const key of KEYS) read(member, key).catch(crash)
   await clock.advance(1000)
   for (const { instance } of members) instance.kill()

@@ -54,7 +54,8 @@ export async function withStore<T>(
   }
 }
 
-async function noteRegion(place: Place, terminal: Terminal | undefined): Promise<void> {
+/** Tells the user if a command has covered only one of several regions. */
+export async function noteRegion(place: Place, terminal: Terminal | undefined): Promise<void> {
   // The work is done, and is not reported as failed for want of a note.
   const region = place.link.isAvailable ? await regionOf(place).catch(() => undefined) : undefined
   if (!region) return

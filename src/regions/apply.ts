@@ -31,7 +31,7 @@ export async function applyChanges(
     else if (liveAt !== undefined) goLives.set(key, Math.min(liveAt, goLives.get(key) ?? liveAt))
     else if (key.startsWith(keys.cleared(''))) cleared.add(keys.items(key.slice(keys.cleared('').length)))
     else if (key.startsWith(keys.tag(''))) tags.add(key.slice(keys.tag('').length))
-    else items.set(key, merged(items.get(key), holds))
+    else if (key.startsWith(keys.allItems)) items.set(key, merged(items.get(key), holds))
   }
   await Promise.all([
     inChunks([...items], (chunk) =>

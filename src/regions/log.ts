@@ -67,7 +67,7 @@ export function stillAt({ stamp }: Cursor): Write['when'] {
 
 /** Starts a lane anew, over nothing or over bytes that are no page. */
 export function newLane(key: string, seen: Buffer | null): Write {
-  // The head is put with no expiry as soon as it has a batch, and a reader's visits do not renew it.
+  // A head that expired would pass for a loss, and a `mint` cannot be given no expiry at all.
   return { key, when: unchanged(seen), action: 'mint', bytes: Buffer.alloc(0), ttl: 100 * 365 * 86_400_000 }
 }
 

@@ -83,7 +83,7 @@ export class Outbox {
 
   async #appendAll(): Promise<void> {
     this.#isAppending = true
-    // The other commands of this turn join the first batch.
+    // The link sends a turn's commands one after another, and their changes all join the first batch.
     await undefined
     for (let batch = this.#batches.shift(); batch; batch = this.#batches.shift()) {
       try {
@@ -159,6 +159,8 @@ export class Outbox {
   #noteWritten(lane: number, head: Page, failovers: number): void {
     const last = this.#written.get(lane)?.head
     this.#written.set(lane, { head, at: this.parts.clock.now() })
+    // One busy writer spreads over all the lanes, and so has the whole of `maxBacklog`.
+    if (isFull(head)) this.#lane = (lane + 1) % LANES.length
     // The answer may be a deposed primary's.
     if (failovers < this.#failovers) this.#verify(lane, head)
     // A write can reach a new primary before the store says that there is one.

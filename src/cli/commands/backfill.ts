@@ -14,7 +14,7 @@ import {
 } from '../command.js'
 import { number } from '../figures.js'
 import { Progress } from '../progress.js'
-import { DEFAULT_PREFIX, redact, type StoreOptions, withPlace, withStore } from '../store.js'
+import { DEFAULT_PREFIX, noteRegion, redact, type StoreOptions, withPlace, withStore } from '../store.js'
 import type { Terminal } from '../terminal.js'
 
 interface Options extends StoreOptions, Terminals {
@@ -54,7 +54,7 @@ export const backfill: CommandDefinition<Options> = {
 async function fromModule(
   file: string,
   contract: string,
-  { url, prefix }: Options,
+  { url, prefix, err }: Options,
   watch: BackfillWatch,
 ): Promise<BackfillResult> {
   if (url) process.env.REDIS_URL = url
@@ -66,7 +66,9 @@ async function fromModule(
     if (prefix !== DEFAULT_PREFIX && prefix !== keyspace.prefix) {
       throw new OptionError(`${file} uses the prefix "${keyspace.prefix}", which --prefix cannot change.`)
     }
-    return await withPlace(link.store, keyspace.prefix, (place) => backfillHere(place, cache, watch))
+    return await withPlace(link.store, keyspace.prefix, (place) =>
+      backfillHere(place, cache, watch).finally(() => noteRegion(place, err)),
+    )
   } finally {
     await close()
   }

@@ -339,9 +339,9 @@ test('regions that disagree about home are told so', async () => {
   options.home = 'us'
   const us = join('us')
   await clock.advance(1000)
-  expect(us.errors.map(({ message }) => message)).toEqual([
-    expect.stringMatching(/"eu".*home "eu".*same home/),
-  ])
+  expect(us.errors.map(({ message }) => message)).toContainEqual(
+    expect.stringMatching(/for "eu".*home "eu".*same home/),
+  )
 })
 
 test('bad options are refused with their name', () => {

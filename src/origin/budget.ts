@@ -21,6 +21,8 @@ export interface Demand {
 export interface Spender {
   /** Slots in use now. */
   readonly held: number
+  /** How long a call takes, once one has succeeded. */
+  readonly callTime: number | undefined
   demand(): Demand
   /** Starts work in up to `count` more slots. */
   spend(count: number): void
@@ -41,6 +43,12 @@ export interface BudgetContext {
 /** How long the slots of a process that died or froze stay taken. */
 const SLOT_TTL_MS = 5000
 const RENEW_MS = 1000
+const FASTEST_POLL_MS = 8
+const SLOWEST_POLL_MS = 150
+/** A caller asks again after this share of the time that its turn should take to come. */
+const EARLY = 0.75
+/** What an instance goes by until it has made a call. */
+const USUAL_CALL_MS = 20
 /** A claim that takes longer shows a store in trouble, and not how far away it is. */
 const LONGEST_TRIP_MS = 200
 /** An absence is drawn out by up to this share, so that no instance always comes back just after another. */
@@ -202,13 +210,21 @@ export class Budget {
     const { urgent, background } = this.#demand()
     this.#state = urgent + background > 0 ? 'polling' : 'resting'
     if (this.#changed) this.changed()
-    else if (this.#state === 'polling') {
-      // A longer queue polls more slowly, so that the store's load stays about the same.
-      const pause = Math.min(150, 8 + 4 * (this.grant?.waiting ?? this.grant?.instances ?? 1))
-      // A caller's round trip counts towards the pause, since a slot that is being reused takes one longer to free.
-      const waited = urgent > 0 ? Math.min(pause, this.roundTrip) : 0
-      this.#cancel = clock.after(pause - waited, () => this.changed())
-    } else if (this.spender.held > 0) this.#cancel = clock.after(RENEW_MS, () => this.changed(), true)
+    else if (this.#state === 'polling')
+      this.#cancel = clock.after(this.#pause(urgent > 0), () => this.changed())
+    else if (this.spender.held > 0) this.#cancel = clock.after(RENEW_MS, () => this.changed(), true)
+  }
+
+  #pause(isUrgent: boolean): number {
+    const { instances = 1, waiting, concurrency = 1 } = this.grant ?? {}
+    // A longer queue polls more slowly, so that the store's load stays about the same.
+    const paceOf = (pollers: number): number => Math.min(SLOWEST_POLL_MS, FASTEST_POLL_MS + 4 * pollers)
+    if (waiting === undefined) return paceOf(instances)
+    if (!isUrgent) return paceOf(waiting + 1)
+    // A slot that is kept for a caller lies idle until it asks, so it comes back a little before its turn is due.
+    const callTime = this.spender.callTime ?? USUAL_CALL_MS
+    const untilTurn = (EARLY * (waiting + 1) * callTime) / Math.max(1, concurrency)
+    return Math.max(FASTEST_POLL_MS, Math.round(Math.min(paceOf(instances), untilTurn - this.roundTrip)))
   }
 
   /** With no store to ask, waiting callers may use this instance's share of the limits that it last heard. */

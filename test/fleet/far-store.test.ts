@@ -140,3 +140,16 @@ describe('when many instances have background work', () => {
     expect({ ...world.fetch }).toMatchObject({ calls: 2001, peak: 10 })
   })
 })
+
+test('callers on many instances, who want most of the budget, are served as it frees', async () => {
+  const world = await far(330, 2)
+  const caches = range(20).map(() => world.instance({ concurrency: 10, overBudget: 'reject' }))
+  const waits = []
+  for (const id of range(330)) {
+    const askedAt = world.clock.now()
+    waits.push(caches[id % 20].get(id, { need }).then(() => world.clock.now() - askedAt))
+    await world.clock.advance(3)
+  }
+  expect(Math.max(...(await world.clock.run(Promise.all(waits))))).toBeLessThan(150)
+  expect(world.fetch.peak).toBeLessThanOrEqual(10)
+})

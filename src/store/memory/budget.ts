@@ -148,7 +148,11 @@ export class Budget {
     this.expires = Math.max(this.expires, now + life)
     const grant = this.#report(claim, mine, granted, now)
     if (!mine.isPatient) return grant
-    const waiting = [mine, ...others].filter((it) => it.urgent.slots + it.background.slots > 0).length
+    const isBefore = ({ urgent, background }: Position): boolean =>
+      mine.urgent.slots > 0
+        ? urgent.slots > 0 && urgent.ticket < mine.urgent.ticket
+        : urgent.slots + background.slots > 0
+    const waiting = others.filter(isBefore).length
     return { ...grant, waiting, askAgainIn, reuses, keep }
   }
 

@@ -134,7 +134,9 @@ end
 local granted, queued, waiting, askAgainIn = mine.held - held, 0, 0, 0
 for _, p in ipairs(active) do
   if p[2] > 0 and #p.packed > 80 then queued = queued + 1 end
-  if p[1] + p[2] > 0 then waiting = waiting + 1 end
+  local isBefore = p[1] + p[2] > 0
+  if mine[1] > 0 then isBefore = p[1] > 0 and p[3] < mine[3] end
+  if isBefore then waiting = waiting + 1 end
 end
 local hasPlace = granted == 0 and last and last[2] > 0
 if roundTrip and not hasPlace and mine[2] > 0 and queued >= ${QUEUE_PLACES} - math.min(granted, 1) then
@@ -142,7 +144,6 @@ if roundTrip and not hasPlace and mine[2] > 0 and queued >= ${QUEUE_PLACES} - ma
   askAgainIn = math.min(math.max(0, lastTurn - now) + turn, ${LONGEST_ABSENCE_MS})
   mine[2], lastTurn = 0, now + askAgainIn
 end
-if mine[1] + mine[2] > 0 then waiting = waiting + 1 end
 local keep = askAgainIn > 0 and 0 or math.max(0, concurrency - (inUse - held) - owedInAll)
 local reuses = keep > 0 and clamp(tokens - granted - owedInAll, tonumber(ARGV[12]) or 0) or 0
 local life = math.max(${LIMIT_MEMORY_MS}, mine.held > 0 and ttl or 0)

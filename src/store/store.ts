@@ -225,7 +225,7 @@ export interface Grant {
   readonly inUse: number
   /** Instances whose limits count, this one included. */
   readonly instances: number
-  /** Instances in the queue for slots, this one included if it is. */
+  /** Other instances in the queue for slots. If this one has an urgent want left, only those that go before it. */
   readonly waiting?: number
   /** Above 0 if the queue had no room for the background want: the milliseconds after which to state it again. */
   readonly askAgainIn?: number

@@ -32,6 +32,15 @@ const keepPlaces = {
   },
 }
 
+/** `ms` is the only CommonJS in the core, which would load a chunk of helpers for its sake. */
+const msAsModule = {
+  name: 'ms-as-module',
+  transform: {
+    filter: { id: /node_modules[\\/]ms[\\/]index\.js$/ },
+    handler: (code) => code.replace('module.exports =', 'export default'),
+  },
+}
+
 /** To import `node:process` would run all of its getters, and one of them opens standard input. */
 function globalProcess() {
   return replacePlugin({ "require('node:process')": 'globalThis.process' }, { delimiters: ['', ''] })
@@ -49,11 +58,13 @@ async function bundle(input, output) {
     platform: 'node',
     preserveEntrySignatures: 'strict',
     treeshake: { moduleSideEffects: false },
-    plugins: [keepPlaces, globalProcess(), esmExternalRequirePlugin({ external })],
+    plugins: [keepPlaces, msAsModule, globalProcess(), esmExternalRequirePlugin({ external })],
   })
   const written = await build.write({
     dir: 'dist',
     comments: { jsdoc: false },
+    // With one character beyond ASCII, Node decodes a whole file the slow way, and keeps it at two bytes a character.
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
     minifyInternalExports: false,
     codeSplitting: { groups: [group('core', '.'), group('redis', './redis')] },
     ...output,

@@ -62,8 +62,8 @@ test('requests at the same time are all served, and count as one instance', asyn
   const query = { prefix: 'burst', version: 'v2', key: 'ada' }
   const answers = await Promise.all(Array.from({ length: 20 }, () => own(query)))
   expect(answers.map(({ value }) => value.tier)).toEqual(Array(20).fill('loaded'))
-  // The other field is the roster's own.
-  expect(await server.command('hlen', 'burst!instances')).toBe(2)
+  // The other two fields are the roster's own: its start, and its summary.
+  expect(await server.command('hlen', 'burst!instances')).toBe(3)
 })
 
 test('a hit costs one read, and the fleet hears of the worker only once in a heartbeat', async () => {

@@ -81,9 +81,11 @@ export function storeOn(source: Source): Store {
   async function write(writes: readonly Write[]): Promise<WriteResult[]> {
     if (writes.length === 0) return []
     const keys = writes.map(({ key }) => key)
-    failovers.noteWrite(keys[0] as string)
+    // Heartbeats inspect a key. That leaves nothing to lose, and must not keep its primary probed.
+    const mayChange = writes.some(({ action }) => action !== 'inspect')
+    if (mayChange) failovers.noteWrite(keys[0] as string)
     const reply = await run(WRITE, keys, [packWrites(writes, prefix)])
-    failovers.noteWrite(keys[0] as string)
+    if (mayChange) failovers.noteWrite(keys[0] as string)
     const results = unpackResults(reply)
     return results.some(isUnheard)
       ? Promise.all(results.map((it, at) => heard(it, writes[at] as Write)))

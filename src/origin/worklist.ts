@@ -7,8 +7,9 @@ export interface Handler<Job> {
   readonly batchSize: number
   /** Must release the slot in the end. */
   run(jobs: Job[], slot: Slot): void
-  /** Like `run`, for background jobs whose slot is yet to come. */
+  /** Like `run`, for background jobs whose slot is yet to come. It is called only while `canPrepare`. */
   prepare?(jobs: Job[], standby: Standby): void
+  canPrepare?(): boolean
   drop(job: Job, reason: DropReason): void
   reject(job: Job, error: Error): void
 }
@@ -59,7 +60,7 @@ export class Worklist<Job> implements Waiting {
   }
 
   get canPrepare(): boolean {
-    return this.handler.prepare !== undefined && this.backgroundCalls > 0
+    return this.backgroundCalls > 0 && this.handler.canPrepare?.() === true
   }
 
   /** Why a background job would be dropped just now, if it would. */

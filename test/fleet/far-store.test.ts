@@ -55,6 +55,23 @@ describe('a backfill 20 ms from the store', () => {
     expect(perSecond(load)).toBeGreaterThan(0.8 * 200)
   })
 
+  test('takes few locks in vain where maxLoads, and not the budget, holds it back', async () => {
+    const world = await far(200)
+    let locks = 0
+    const { write } = world.far
+    world.far.write = (writes) => {
+      locks += writes.filter(({ action }) => action === 'mint').length
+      return write(writes)
+    }
+    const load = metered(world, 20, (id) => user3(id))
+    const cache = world
+      .client({ store: world.far })
+      .cache(v1.version(2, V2, { reload: true }), { ttl, load, maxLoads: 2 })
+    expect(await world.clock.run(cache.backfill())).toMatchObject({ completed: 200 })
+    expect(load.peak).toBe(2)
+    expect(locks).toBeLessThan(300)
+  })
+
   test('shares the budget with another, within its limit', async () => {
     const world = await far(600)
     const caches = range(2).map(() => world.instance({ concurrency: 6 }))

@@ -56,6 +56,8 @@ export class Worker {
       batchSize: this.entriesPerCall,
       run: (jobs, slot) => this.#start(jobs, slot),
       prepare: (jobs, standby) => this.#runAhead(jobs, standby),
+      // While calls queue for `maxLoads`, one that ran ahead would only have to give its locks back.
+      canPrepare: () => !task.callsLoader || parts.limit.queued === 0,
       drop: (job, reason) => this.#finish(job, this.#turnAway(reason)),
       reject: (job, error) => this.#finish(job, { kind: 'failed', error, isOverBudget: true }),
     }

@@ -153,6 +153,7 @@ export class Instance {
     return {
       ...store,
       isRemote: dice.chance(0.8),
+      writesInOneTrip: true,
       // As in a cluster, tags' keys may travel apart from the entries that were asked for with them.
       partition: dice.chance(0.3) ? (key) => Number(key.includes('!tag:')) : undefined,
       read: (keys) => late(store.read(keys)),

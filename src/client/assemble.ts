@@ -133,7 +133,7 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
   const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
   // A store in this process has no trip to save. Under `adopt`, old code in this process expects to find its key filled.
   const commits = store.isRemote && !adopt ? runtime.commits : undefined
-  const commitHasSteps = Boolean(tagsFor || compressor)
+  const commitHasSteps = Boolean(tagsFor || compressor || !store.writesInOneTrip)
   const flights = new Flights({
     entries,
     leases,

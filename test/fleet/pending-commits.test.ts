@@ -4,14 +4,17 @@ import { isEntryStamp } from '../../src/entry/format.js'
 import { deferred, fleet, range, words } from '../support/fleet.js'
 
 /** A client of a remote store, on whose way there every entry is held until `land`. */
-function setUp(options = {}, clientOptions = {}) {
+function setUp(options = {}, { writesInOneTrip = true, ...clientOptions } = {}) {
   const world = fleet()
   const gate = deferred()
   const write = async (writes) => {
     if (writes.some((it) => it.action === 'put' && isEntryStamp(it.bytes))) await gate.promise
     return world.store.write(writes)
   }
-  const client = world.client({ store: { ...world.store, isRemote: true, write }, ...clientOptions })
+  const client = world.client({
+    store: { ...world.store, isRemote: true, writesInOneTrip, write },
+    ...clientOptions,
+  })
   const load = vi.fn((key) => key.toUpperCase())
   const cache = client.cache(words, { ttl: '1h', load, ...options })
   const other = world.client()
@@ -82,8 +85,11 @@ test('a set, delete or invalidation that overtakes the commit wins, in the local
   ])
 })
 
-test("a client's first miss waits for its commit if that has tags to check", async () => {
-  const { cache, endsAtOnce, land } = setUp({ tags: () => ['all'] })
+test.each([
+  ['has tags to check', { tags: () => ['all'] }, {}],
+  ['takes its store several trips', {}, { writesInOneTrip: false }],
+])("a client's first miss waits for a commit that %s", async (_, options, store) => {
+  const { cache, endsAtOnce, land } = setUp(options, store)
   const first = cache.get('a')
   expect(await endsAtOnce(first)).toBe(false)
   await land()

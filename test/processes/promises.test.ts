@@ -147,6 +147,7 @@ describe('P5, expiry holds', () => {
   test("'5m' is a PTTL near 300000, from a load and from a set", async () => {
     const began = Date.now()
     await Promise.all([v1.get('a'), v3.set('b', ADA)])
+    await v1.idle()
     for (const left of [await pttl('a'), await pttl('b')]) {
       expect(left).toBeLessThanOrEqual(300_000)
       expect(left).toBeGreaterThanOrEqual(300_000 - (Date.now() - began) - 1)

@@ -35,7 +35,7 @@ export interface FlightParts {
   readonly leases: Pick<Leases, 'holding'>
   /** Absent if readers are to wait for their commits. */
   readonly commits: PendingCommits | undefined
-  /** Whether a commit must check tags or compress its value before it can be sent. */
+  /** Whether a commit is more than one command sent at once, as with tags, compression or a store that reads first. */
   readonly commitHasSteps: boolean
   readonly loader: Loader
   readonly limit: LoadLimit

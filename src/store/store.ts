@@ -34,6 +34,11 @@ export interface Store {
    */
   readonly isRemote?: boolean | undefined
   /**
+   * True if a `write` is one command, which applies even if this process ends as soon as it has been sent.
+   * @internal
+   */
+  readonly writesInOneTrip?: boolean | undefined
+  /**
    * The same for stores that were made from the same URL.
    * @internal
    */

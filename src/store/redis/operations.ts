@@ -153,6 +153,7 @@ export function storeOn(source: Source): Store {
   const store: Store = {
     now: () => Date.now() + offset,
     isRemote: true,
+    writesInOneTrip: true,
     evicts: () => source.use(evictsLastingKeys).catch(fail),
     partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
     shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,

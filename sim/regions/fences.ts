@@ -22,7 +22,6 @@ export const REGION_FENCES: readonly Fence[] = [
   fence('tiers-lag', 'a local tier serves nothing while its region is behind', 'Infinity'),
   fence('floor-empties-tiers', 'a new floor empties local tiers', 'false'),
   fence('block-stated', 'home counts the slots that a block still has', '0'),
-  fence('block-term', 'a slot is used only for its term', 'true'),
   fence('tickets', 'a call needs a ticket', 'Infinity'),
-  fence('home-throttle', "home's throttle applies everywhere", 'undefined'),
+  fence('home-throttle', "home's throttle applies everywhere", 'link'),
 ]

@@ -151,7 +151,7 @@ export async function runStaleness(world: World): Promise<void> {
 
   const crash = (error: unknown): void => world.fail('P7', `${(error as Error).stack ?? error}`)
   const [writeShare, disturbShare] = [dice.pick([0.1, 0.3]), dice.pick([0.02, 0.06])]
-  if (dice.chance(0.4)) world.setCut('us', 'eu', true)
+  if (touches || dice.chance(0.3)) world.setCut('us', 'eu', true)
   for (let step = 0; step < KEYS.length * STEPS_PER_KEY && !world.failure; step++) {
     if (members.length < 2) members.push(start(dice.pick(REGIONS)))
     const [member, busiest] = [dice.pick(members), Math.floor(step / STEPS_PER_KEY)]
@@ -163,12 +163,24 @@ export async function runStaleness(world: World): Promise<void> {
     await clock.advance(dice.between(0, maxLag / 20))
   }
 
+  const readAll = (): void => {
+    for (const member of members) for (const key of KEYS) read(member, key).catch(crash)
+  }
+  // A partition either lasts until the last write is past the bound, or hides the loss of a log.
+  if (troubles.includes('evict') && dice.chance(0.5)) await world.evict('eu', 'sw!regions:log:', 1)
+  else if (touches || dice.chance(0.3)) {
+    for (let round = 0; round < 3; round++) {
+      await clock.advance(0.4 * bound)
+      readAll()
+    }
+  }
+
   // Whatever was missed for good shows once the regions trust each other again.
   world.mendAll()
   for (const region of REGIONS)
     if (!members.some((it) => it.instance.region === region)) members.push(start(region))
   await clock.advance(bound + 100)
-  for (const member of members) for (const key of KEYS) read(member, key).catch(crash)
+  readAll()
   await clock.advance(1000)
   for (const { instance } of members) instance.kill()
 }

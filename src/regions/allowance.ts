@@ -166,8 +166,8 @@ export class Allowance {
   async #readThrottle(): Promise<void> {
     const { link, keys, clock, here, home } = this.context
     const key = throttleKey(keys, this.origin)
-    const [bytes = null] = await readKeys(this.context.linkTo(home), [key])
-    this.#throttle = /* @fence regions-home-throttle */ decodeThrottle(bytes)
+    const [bytes = null] = await readKeys(/* @fence regions-home-throttle */ this.context.linkTo(home), [key])
+    this.#throttle = decodeThrottle(bytes)
     this.#throttleAt = clock.now()
     // Clients read the throttle in their own region. It is how they learn to turn jobs away during a pause.
     if (bytes && here !== home) link.tryWrite({ key, when: 'always', action: 'put', bytes, ttl: COPY_TTL_MS })

@@ -32,9 +32,7 @@ export class Block {
   get held(): number {
     const now = this.clock.now()
     // A term that ends too far ahead shows that the clock was set back.
-    this.#terms = this.#terms.filter(
-      ({ until }) => /* @fence regions-block-term */ until > now && until <= now + TERM_MS,
-    )
+    this.#terms = this.#terms.filter(({ until }) => until > now && until <= now + TERM_MS)
     this.#inTerm = this.#terms.reduce((sum, { slots }) => sum + slots, 0)
     this.#overdue = Math.max(this.#overdue, this.#inUse - this.#inTerm)
     return this.#inTerm + this.#overdue

@@ -18,7 +18,7 @@ test("the page shows each region's lag and backlog, and leaves budgets to home",
 
   const page = await open((await dashboard(us.url)).link)
   const table = page.getByRole('table', { name: 'Regions' })
-  await expectText(table).toMatch(/eu \(home\) \d+ ms 2 Up to date/)
+  await expectText(table).toMatch(/eu \(home\) \d+ ms 2 Heard from/)
   await expectText(page.locator('#origins-away')).toContain('the URL of eu')
   expect(await page.getByRole('button', { name: /pause/i }).count()).toBe(0)
   await eu.stop()

@@ -51,7 +51,7 @@ function render(): void {
   byId('regions').hidden = !regions
   byId('origins-away').hidden = !isAway
   if (regions) {
-    show(byId('region'), `As ${regions.here} sees them. The instances and entries below are its own`)
+    show(byId('region'), `Seen from the region ${regions.here}, whose instances and entries are below`)
     show(byId('regions-table'), regionsTable(regions))
     show(byId('home'), regions.home)
   }

@@ -11,7 +11,7 @@ export function regionsTable({ home, maxLag, others }: RegionsView): Child {
     number(backlog),
     isBehind
       ? chip('bad', `Not heard from: serving nothing older than ${duration(maxLag)}`)
-      : chip(isDropping ? 'warn' : 'good', isDropping ? 'Dropping entries' : 'Up to date'),
+      : chip(isDropping ? 'warn' : 'good', isDropping ? 'Dropping entries' : 'Heard from'),
   ])
   return table('regions', 'Regions', ['Region', 'Lag', 'Backlog', 'State'], rows)
 }

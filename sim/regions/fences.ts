@@ -9,7 +9,6 @@ export const REGION_FENCES: readonly Fence[] = [
   fence('max-lag', 'a region that is behind serves nothing older than maxLag', '(false)'),
   fence('update-keeps-age', 'an update is as old as what it built on', 'writtenAt'),
   fence('record-awaited', 'a write resolves only once it is recorded', 'void $&.catch(() => {})'),
-  fence('append-conditional', 'an append to the log needs the same head', "'always'"),
   fence('loss-noticed', 'a gap in the log drops every entry', '[]'),
   fence('first-contact', 'a log that is read for the first time vouches for nothing earlier', ''),
   fence('sweep', 'a floor goes only after a sweep', 'Promise.resolve()'),

@@ -49,7 +49,8 @@ export async function runStaleness(world: World): Promise<void> {
   const writes = [dice.pick(WRITES), dice.pick(WRITES)]
   const troubles = dice.some(TROUBLES)
   const isLogSafe = !troubles.includes('flood') && !troubles.includes('evict')
-  const touches = dice.chance(0.15)
+  const startsCut = dice.chance(0.4)
+  const touches = startsCut && dice.chance(0.3)
   const hasTags = writes.includes('tag')
   const longestLoad = dice.pick([5, 100, 900])
   const bound = maxLag + replicaLag + (world.isRough ? ROUGH_SLACK_MS : SLACK_MS)
@@ -151,7 +152,7 @@ export async function runStaleness(world: World): Promise<void> {
 
   const crash = (error: unknown): void => world.fail('P7', `${(error as Error).stack ?? error}`)
   const [writeShare, disturbShare] = [dice.pick([0.1, 0.3]), dice.pick([0.02, 0.06])]
-  if (touches || dice.chance(0.3)) world.setCut('us', 'eu', true)
+  if (startsCut) world.setCut('us', 'eu', true)
   for (let step = 0; step < KEYS.length * STEPS_PER_KEY && !world.failure; step++) {
     if (members.length < 2) members.push(start(dice.pick(REGIONS)))
     const [member, busiest] = [dice.pick(members), Math.floor(step / STEPS_PER_KEY)]
@@ -168,7 +169,7 @@ export async function runStaleness(world: World): Promise<void> {
   }
   // A partition either lasts until the last write is past the bound, or hides the loss of a log.
   if (troubles.includes('evict') && dice.chance(0.5)) await world.evict('eu', 'sw!regions:log:', 1)
-  else if (touches || dice.chance(0.3)) {
+  else if (startsCut) {
     for (let round = 0; round < 3; round++) {
       await clock.advance(0.4 * bound)
       readAll()

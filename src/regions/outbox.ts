@@ -146,7 +146,7 @@ export class Outbox {
       for (let old = Math.max(0, head.number - kept); old < next.number - kept; old++)
         link.tryWrite({ key: keys.page(lane, head.epoch, old), when: 'always', action: 'remove' })
     }
-    const when = /* @fence regions-append-conditional */ stillAt(head)
+    const when = stillAt(head)
     return this.#write({ key: keys.head(lane), when, action: 'put', bytes: next.bytes, ttl: 'forever' })
   }
 

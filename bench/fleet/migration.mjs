@@ -3,7 +3,10 @@ import { CALL_MS, meteredOrigin, oldEntries, printTable, range, ttl, verdict, wi
 
 const SECONDS = 4
 const BACKLOG = 12_000
-/** In the last, callers alone want more than the budget, and every one of them has a place in its queue. */
+/**
+ * In the last, callers alone want more than the budget, and every one of them has a place in its queue. It takes most
+ * of a core to drive, and with less the callers' times are mostly this process's own backlog.
+ */
 const CASES = [
   { instances: 20, callersPerSecond: 20 },
   { instances: 200, callersPerSecond: 20, target: 10 },

@@ -123,7 +123,7 @@ async function sizeOf(store, name) {
   const keys = new Set()
   let cursor
   do {
-    const page = await store.scan(`sw!queue:${name}:`, cursor, 10_000)
+    const page = await store.scan(`sw!queue:{${name}}:`, cursor, 10_000)
     for (const key of page.keys) keys.add(key)
     cursor = page.cursor
   } while (cursor !== undefined)

@@ -8,6 +8,7 @@ import type { Key } from '../entry/keys.js'
 import type { Served } from '../entry/resolve.js'
 import type { Limits } from '../origin/limits.js'
 import type { Origin } from '../origin/origin.js'
+import type { Sighting } from '../registry/sighting.js'
 import type { Keyspace } from '../store/keyspace.js'
 import type { StoreLink } from '../store/link.js'
 import type { Store } from '../store/store.js'
@@ -20,6 +21,7 @@ export { Marks } from './adopt/marks.js'
 export type { Affixes } from './adopt/names.js'
 export { isAdoptable, isBufferJson, isIsoTime, readOld, UNFIT } from './adopt/revive.js'
 export { hasMarkers } from './adopt/telejson.js'
+export { removeUnlessBlocked } from './entries/blocks.js'
 export { sameWrite } from './entries/leases.js'
 export { entryOpener } from './entries/opener.js'
 export { shapeIn, shapeName } from './entries/shapes.js'
@@ -49,6 +51,8 @@ export interface Host {
   readonly events: Pick<Events, 'emit'>
   readonly background: Background
   readonly onClose: Set<() => void>
+  readonly onHeartbeat: Map<string, () => void>
+  readonly sighting: Sighting | undefined
   readonly isClosed: boolean
   enter(): void
   origin(name: string): Origin

@@ -56,7 +56,9 @@ export function planPublication(
       if (retirement.state !== 'safe') findings.push(refusal(name, number, retirement))
     }
 
-    for (const queue of queues) if (queue.contract === name) findings.push(...stillQueued(queue, isDropped))
+    const current = (known?.versions ?? []).filter(({ retired }) => !retired).map(({ version }) => version)
+    for (const queue of queues)
+      if (queue.contract === name) findings.push(...stillQueued(queue, current, isDropped))
 
     const versions = united.versions.map((it) => {
       const known = findVersion(published, name, it.version)
@@ -114,15 +116,19 @@ function refusal(contract: string, number: number, retirement: Retirement): Find
 }
 
 /** An entry that is left costs a load, but a write is the only copy, so `--force` does not apply. */
-function stillQueued(queue: QueueStatus, isDropped: (number: number) => boolean): Finding[] {
-  const { contract, queued, setAside, writing } = queue
-  const numbers = new Set([...Object.keys({ ...queued, ...setAside }).map(Number), ...writing])
+function stillQueued(
+  { contract, queued, setAside, writing, isKnown }: QueueStatus,
+  current: readonly number[],
+  isDropped: (number: number) => boolean,
+): Finding[] {
+  const counted = Object.keys({ ...queued, ...setAside }).map(Number)
+  const numbers = new Set([...counted, ...writing, ...(isKnown ? [] : current)])
   return [...numbers].filter(isDropped).map((number) => {
     const [waiting = 0, aside = 0] = [queued[number], setAside[number]]
     const state =
       waiting + aside > 0
         ? `it has writes in the write-behind queue (${waiting} waiting, ${aside} set aside)`
-        : 'it may have queued writes since an instance last reported on the write-behind queue'
+        : 'whether it has writes in the write-behind queue is unknown until an instance next reports'
     return error(
       'writes-queued',
       { contract, number },

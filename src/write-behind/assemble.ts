@@ -3,9 +3,9 @@ import { runIn } from '../base/clock.js'
 import { OptionError, type StillwarmError } from '../base/errors.js'
 import { IN_COMMAND } from '../base/in-command.js'
 import type { Cache } from '../client/cache-types.js'
-import type { Host, Inspection } from '../client/inspect.js'
+import { type Host, type Inspection, removeUnlessBlocked } from '../client/inspect.js'
 import { pathOf } from '../contract/version.js'
-import type { Key } from '../entry/keys.js'
+import { type Key, keyText } from '../entry/keys.js'
 import { baseOf } from '../store/branch/index.js'
 import { StoreLink } from '../store/link.js'
 import { evictionCheck } from './eviction.js'
@@ -58,10 +58,17 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
     random,
     version,
     batchSize,
+    timeout: settings.timeout,
   })
   const values = new Values(newest, queue, random, onError)
   const reporter = new Reporter(inspection, contract, newest.number, instance, () => queue.now())
-  const invalidate = (keys: readonly Key[]): Promise<void> => cache.deleteMany(keys)
+  async function invalidate(keys: readonly Key[]): Promise<void> {
+    if (!host.isClosed) return cache.deleteMany(keys)
+    // A client that is closing takes no new calls, but the writes and saves that it waits for must still remove entries.
+    const remove = (key: Key): Promise<void> =>
+      removeUnlessBlocked(inspection.link, keyspace.items(contract) + keyText(key), keyspace.changes)
+    await Promise.all(keys.map(remove))
+  }
 
   let receipts = 0
   const intake = new Intake({
@@ -104,12 +111,15 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
   })
 
   const releaseStore = runIn(undefined, () => store.retain())
-  // One server that fails over loses its latest writes, which leaves the rest consistent. Part of a cluster may not.
-  const unwatch = store.partition && store.watch?.(() => saver.doubt())
+  const unwatch = store.watch?.(() => {
+    queue.failovers++
+    saver.wake()
+  })
   const close = async (): Promise<void> => {
-    unwatch?.()
     intake.close()
-    await Promise.all([saver.stop(), writes.settled()])
+    await writes.settled()
+    await saver.finish()
+    unwatch?.()
     if (reporter.owesReport) await reporter.observe(() => queue.ledger(), true).catch(() => {})
     await link.close()
     await releaseStore()
@@ -123,6 +133,9 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
   if (IN_COMMAND in globalThis) saver.stop()
   else {
     saver.wake()
+    host.onHeartbeat.set(`queue of ${newest.label}`, () => {
+      if (reporter.noteFleet(host.sighting?.fleet.since)) saver.wake()
+    })
     // The link reports a store that is down. A write checks again, and rejects.
     checkEviction().catch((error) => error instanceof OptionError && onError(error))
   }

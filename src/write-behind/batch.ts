@@ -2,7 +2,7 @@ import { type Clock, runIn } from '../base/clock.js'
 import { because, CallbackError, type StillwarmError, StoreError, TimeoutError } from '../base/errors.js'
 import { type Key, tryKeyFrom } from '../entry/keys.js'
 import type { Slot } from '../origin/slots.js'
-import { addKeys, isClaimLive, isSaving, type Ledger, nextId, type Page } from './ledger.js'
+import { isClaimLive, isSaving, type Ledger, listAtOnce, nextId, type Page } from './ledger.js'
 import type { Queue } from './queue.js'
 import { entryOf, isVacant, type QueueRecord, recordIn, type SetAsideReason } from './record.js'
 import type { Settings } from './settings.js'
@@ -40,6 +40,8 @@ const OPEN_TIMEOUTS = 10
 /** How long a writer has, after it has listed a key, to store the record. */
 const WRITER_GRACE_MS = 2000
 const MAX_ATTEMPTS = 8
+/** A key that is written faster than this instance can change its record must not hold up the rest of its page. */
+const MAX_RACES = 8
 const DONE: Verdict = { kind: 'done' }
 const LATER: Verdict = { kind: 'later' }
 
@@ -84,7 +86,7 @@ export class Batch {
   }
 
   /** Notes the call in the key's record, and gives the write for it to carry. Otherwise gives the key its verdict. */
-  async #begin(text: string, seen: Buffer | null): Promise<Carried | undefined> {
+  async #begin(text: string, seen: Buffer | null, races = 0): Promise<Carried | undefined> {
     const { queue } = this.parts
     const now = queue.now()
     const decide = (verdict: Verdict): undefined => void this.verdicts.set(text, verdict)
@@ -104,10 +106,13 @@ export class Batch {
     )
     if (!whole) return decide(await this.#leave(text, seen, record))
 
+    // Once the record is gone, only the ledger can give the key's next write a higher number.
+    if (record.sequence > this.ledger.counter)
+      await queue.change((ledger) => (ledger.counter = Math.max(ledger.counter, record.sequence)))
     const state = record.state === 'saved' ? 'saved' : 'taken'
     calls.push({ id: this.#claim, until: this.#until })
     const { applied, current } = await queue.swap(text, seen, { ...record, state, calls })
-    if (!applied) return this.#begin(text, current)
+    if (!applied) return races < MAX_RACES ? this.#begin(text, current, races + 1) : decide(LATER)
     return { text, ...whole, sequence: record.sequence, seen: current }
   }
 
@@ -187,7 +192,7 @@ export class Batch {
    * Notes in a key's record how the call has ended, or that it has timed out and is still `'open'`. One that is `'over'`
    * has ended after that, or was never made, and counts as neither a success nor a failure.
    */
-  async #end(write: Carried, outcome: 'saved' | 'failed' | 'open' | 'over'): Promise<void> {
+  async #end(write: Carried, outcome: 'saved' | 'failed' | 'open' | 'over', races = 0): Promise<void> {
     const { queue } = this.parts
     const { text, seen } = write
     const record = recordIn(seen)
@@ -211,7 +216,8 @@ export class Batch {
 
     const { applied, current } = await queue.swap(text, seen, next)
     write.seen = current
-    if (!applied) return this.#end(write, outcome)
+    // A call that stays noted is safe: its record is kept, and saved once more.
+    if (!applied) return races < MAX_RACES ? this.#end(write, outcome, races + 1) : undefined
     if (outcome === 'saved' || hasFailed) this.verdicts.set(text, verdict)
   }
 
@@ -223,7 +229,7 @@ export class Batch {
   /** Lists the key as a writer would, full queue or not, and gives the record to store after that. */
   async #queuedAgain(text: string, record: QueueRecord): Promise<QueueRecord> {
     const sequence = await this.parts.queue.change((ledger, turn) => {
-      addKeys(ledger, turn, [text], { lane: 'queued', version: record.version, due: turn.now })
+      listAtOnce(ledger, turn, [text], record.version)
       return nextId(ledger, turn.now)
     })
     this.parts.onQueued()

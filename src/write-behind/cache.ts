@@ -53,7 +53,8 @@ export class QueuedCache {
     if (options !== undefined)
       throw optionError("A queued write's options", 'left out, as it stores no entry', options)
     const prepared = this.#list('setMany', entries).map((entry) => {
-      if (!Array.isArray(entry)) throw optionError('Each entry of setMany', 'a [key, value] pair', entry)
+      if (!Array.isArray(entry))
+        throw optionError('Each entry of setMany', 'a [key, value] pair', typeof entry)
       return writes.prepareSet(entry[0], entry[1])
     })
     await writes.writeAll(prepared)

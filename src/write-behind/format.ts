@@ -1,5 +1,6 @@
 // The keys of one contract's queue, and what their bytes have in common. None of them expires, apart from a
-// placeholder, so a Redis with a `volatile-*` policy evicts nothing that matters.
+// placeholder and the priority, so a Redis with a `volatile-*` policy evicts nothing that matters. They share a hash
+// tag, so that on a cluster a failover takes the whole queue back to one moment, and not the ledger alone.
 
 import type { Random } from '../base/clock.js'
 import { STAMP_BYTES } from '../entry/format.js'
@@ -17,13 +18,16 @@ export const HEADS: Readonly<Record<'ledger' | 'record' | 'placeholder', Buffer>
 
 export class QueueKeys {
   readonly ledger: string
+  /** The roster of instances that keep losing the race to change the ledger. */
+  readonly priority: string
   /** What the keys of records start with. The rest is the item's key, as the cache spells it. */
   readonly records: string
   readonly #start: string
 
   constructor(keyspace: Keyspace, contract: string) {
-    this.#start = keyspace.control(`queue:${contract}:`)
+    this.#start = keyspace.control(`queue:{${contract}}:`)
     this.ledger = `${this.#start}ledger`
+    this.priority = `${this.#start}priority`
     this.records = `${this.#start}write:`
   }
 

@@ -21,6 +21,11 @@
 // never rests on an empty key: a key can be empty twice, and a late W3 would bring back a write that had been replaced.
 //
 // Two writers of a key are ordered by W3 alone. W4 removes the entry and does not set it, so it has no order to get wrong.
+// A writer that keeps losing W3 to others resolves as one whose write was replaced at once.
+//
+// The queue fails over, back to a moment between W1 and W2, and W3 reaches the new primary. Its record is then in no
+// page. So a writer that hears of a failover lists its keys again before it resolves. It may die first, or not hear, so
+// a writer that skips W2 also checks that the ledger does list the key.
 //
 // A saver dies. Its claim lapses, and another takes the page, whose records are all there unless they were saved.
 //

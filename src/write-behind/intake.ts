@@ -1,8 +1,19 @@
 import { type Cancel, type Clock, nextTurn } from '../base/clock.js'
 import { type Deferred, deferred } from '../base/deferred.js'
 import { ClosedError, ContentionError, LimitError } from '../base/errors.js'
+import { isSameWrite } from '../entry/format.js'
 import { HEADS } from './format.js'
-import { addKeys, hurry, nextId, noteSaver, noteWait, roomFor } from './ledger.js'
+import {
+  addKeys,
+  hurry,
+  listAtOnce,
+  listedIn,
+  nextId,
+  noteSaver,
+  noteWait,
+  numberAfter,
+  roomFor,
+} from './ledger.js'
 import type { Queue } from './queue.js'
 import { isVacant, type QueueRecord, recordIn } from './record.js'
 import type { Settings } from './settings.js'
@@ -16,6 +27,8 @@ interface Incoming {
   /** When it arrived, on the queue's clock, which the fleet shares. */
   readonly since: number
   readonly deadline: number
+  /** How often another write of its key has come between its look and its put. */
+  losses: number
   /** False if `over` no longer held. */
   readonly outcome: Deferred<boolean>
 }
@@ -69,7 +82,8 @@ export class Intake {
       return earlier.outcome.promise
     }
     const deadline = this.parts.clock.now() + this.parts.settings.timeout
-    const write = { text, entry, over, since: this.parts.queue.now(), deadline, outcome: deferred<boolean>() }
+    const since = this.parts.queue.now()
+    const write = { text, entry, over, since, deadline, losses: 0, outcome: deferred<boolean>() }
     this.#next.set(text, write)
     this.#run()
     return write.outcome.promise
@@ -123,7 +137,8 @@ export class Intake {
   }
 
   async #store(round: readonly Incoming[]): Promise<void> {
-    const { version, prepare } = this.parts
+    const { queue, version, prepare } = this.parts
+    const { failovers } = queue
     await prepare()
     const looked = await Promise.all(
       round.map(async (write) => {
@@ -131,48 +146,65 @@ export class Intake {
         return { write, seen, record: recordIn(seen) }
       }),
     )
-    const isListed = ({ record }: Looked): boolean =>
-      record?.state === 'waiting' && record.version === version
-    const unlisted = looked.filter((it) => !isListed(it))
+    const canJoin = ({ record }: Looked): boolean => record?.state === 'waiting' && record.version === version
+    const unlisted = looked.filter((it) => !canJoin(it))
     const { count, sequence } = unlisted.length > 0 ? await this.#list(unlisted) : { count: 0, sequence: 0 }
+    const joining = looked.filter(canJoin)
+    const admitted = [...joining, ...unlisted.slice(0, count)]
+    const [results, isListed] = await Promise.all([
+      Promise.allSettled(admitted.map((it) => this.#put(it, sequence))),
+      joining.length > 0 ? queue.ledger().then(listedIn) : undefined,
+    ])
+
+    // A failover may have lost a listing, and kept the record that followed it: see index.ts.
+    const isLost = ({ write, record }: Looked): boolean => !isListed?.(write.text, record?.sequence as number)
+    const unsure = queue.failovers === failovers ? joining.filter(isLost) : admitted
+    const texts = unsure.map(({ write }) => write.text)
+    if (texts.length > 0) await queue.change((ledger, turn) => listAtOnce(ledger, turn, texts, version))
+
+    for (const [at, result] of results.entries()) {
+      const { write } = admitted[at] as Looked
+      if (result.status === 'rejected') write.outcome.reject(result.reason)
+      else if (result.value || write.over) write.outcome.resolve(result.value)
+      else this.#again(write, false)
+    }
     for (const { write, seen } of unlisted.slice(count)) {
       // Or else a flood of writes that are turned away would fill the store with placeholders.
-      if (isVacant(seen) && !write.over) this.parts.queue.swap(write.text, seen, null).catch(() => {})
+      if (isVacant(seen) && !write.over) queue.swap(write.text, seen, null).catch(() => {})
       this.#again(write, true)
     }
-    await Promise.all([
-      ...looked.filter(isListed).map((it) => this.#put(it, it.record?.sequence as number)),
-      ...unlisted.slice(0, count).map((it) => this.#put(it, sequence)),
-    ])
   }
 
   /** Lists as many of the keys as there is room for. */
   #list(writes: readonly Looked[]): Promise<{ count: number; sequence: number }> {
     const { maxPending, delay } = this.parts.settings
     return this.parts.queue.change((ledger, turn) => {
-      const room = roomFor(ledger, maxPending, writes[0]?.write.since as number, turn.now)
+      const since = writes[0]?.write.since as number
+      const room = roomFor(ledger, maxPending, since, turn.now)
       const texts = writes.slice(0, room).map(({ write }) => write.text)
       addKeys(ledger, turn, texts, { lane: 'queued', version: turn.version, due: turn.now + delay })
       if (texts.length === room) hurry(ledger, turn.now)
       this.#isDue = ledger.pages.some(({ due, claim }) => due <= turn.now && !claim)
       if (texts.length === 0) return { count: 0, sequence: 0 }
-      ledger.longestWait = undefined
+      if (ledger.longestWait && since <= ledger.longestWait.since) ledger.longestWait = undefined
       noteSaver(ledger, turn)
       return { count: texts.length, sequence: nextId(ledger, turn.now) }
     })
   }
 
-  async #put({ write, seen, record }: Looked, sequence: number): Promise<void> {
+  /** Gives false if the key has changed since it was looked at, and the write must be made again. */
+  async #put({ write, seen, record }: Looked, listedAs: number): Promise<boolean> {
     const { queue, version, putOnce } = this.parts
-    const { text, entry, over, outcome } = write
+    const { text, entry, over } = write
+    const sequence = record ? Math.max(listedAs, numberAfter(record.sequence, queue.now())) : listedAs
     const next = { sequence, version, state: 'waiting', calls: record?.calls ?? [], entry } as const
-    try {
-      if (over) outcome.resolve(await putOnce(text, seen, next))
-      else if ((await queue.swap(text, seen, next)).applied) outcome.resolve(true)
-      else this.#again(write, false)
-    } catch (error) {
-      outcome.reject(error)
-    }
+    if (over) return putOnce(text, seen, { ...next, isEdit: true })
+    const { applied, current } = await queue.swap(text, seen, next)
+    const winner = applied ? undefined : recordIn(current)
+    if (!winner || isSameWrite(record?.entry ?? null, winner.entry)) return applied
+    // Another write has come between, so this one may count as made just before it, and replaced. That does not hold
+    // for an update, which would have had to see it. Nor for the first, which may be a late copy of an earlier call.
+    return write.losses++ > 0 && !winner.isEdit
   }
 
   /** Sends a write round again, now or once there is room, as part of any later write of its key. */
@@ -214,8 +246,9 @@ export class Intake {
     const since = oldestFirst(this.#waiting)[0]?.since
     if (since === undefined) return
     const looking = queue.change((ledger, { now }) => {
-      if (now - since > FAIR_AFTER_MS) noteWait(ledger, since, now)
-      return roomFor(ledger, settings.maxPending, since, now)
+      const room = roomFor(ledger, settings.maxPending, since, now)
+      if (room === 0 && now - since > FAIR_AFTER_MS) noteWait(ledger, since, this.#waiting.size, now)
+      return room
     })
     // If the store has failed, a round reports that to the writers.
     let room = await looking.catch(() => Number.POSITIVE_INFINITY)

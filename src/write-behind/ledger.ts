@@ -34,8 +34,8 @@ export interface Ledger {
   counter: number
   /** For each version's tag, until when an instance of it is known to be saving. */
   savers: Record<string, number>
-  /** Since when the write that has waited longest for room has done so. It counts `until` a time, unless renewed. */
-  longestWait?: { readonly since: number; readonly until: number } | undefined
+  /** Since when the instance that has waited longest for room has done so, and with how many writes. */
+  longestWait?: { readonly since: number; readonly count: number; readonly until: number } | undefined
   pages: Page[]
   /** Pages that are gone, and whose spilled keys are still to be removed. */
   trash: number[]
@@ -53,14 +53,20 @@ export const CLAIM_MS = 5000
 const WAIT_NOTE_MS = 1000
 /** A page takes this many keys even if batches are smaller, since the ledger grows with the number of pages. */
 const KEYS_PER_PAGE = 100
+/** A merged page is as old as its oldest part, which would otherwise pass its age from batch to batch without end. */
+const MERGE_WITHIN_MS = 500
 const IDS_PER_MS = 1000
 
 export function emptyLedger(): Ledger {
   return { counter: 0, savers: {}, pages: [], trash: [] }
 }
 
+export function numberAfter(last: number, now: number): number {
+  return Math.max(last + 1, Math.floor(now) * IDS_PER_MS)
+}
+
 export function nextId(ledger: Ledger, now: number): number {
-  ledger.counter = Math.max(ledger.counter + 1, Math.floor(now) * IDS_PER_MS)
+  ledger.counter = numberAfter(ledger.counter, now)
   return ledger.counter
 }
 
@@ -76,18 +82,19 @@ function roomIn({ pages }: Ledger, maxPending: number): number {
 
 /**
  * The room for writes that have waited since a time. The instance that saves a batch is the first to know of the room
- * that this makes, and could take it all for ever. So none is given while a write that has waited longer is noted.
+ * that this makes, and could take it all for ever. So room is held for an instance that has waited longer.
  */
 export function roomFor(ledger: Ledger, maxPending: number, since: number, now: number): number {
   const { longestWait: noted } = ledger
-  return noted && noted.until > now && noted.since < since ? 0 : roomIn(ledger, maxPending)
+  const held = noted && noted.until > now && noted.since < since ? noted.count : 0
+  return Math.max(0, roomIn(ledger, maxPending) - held)
 }
 
-export function noteWait(ledger: Ledger, since: number, now: number): void {
+export function noteWait(ledger: Ledger, since: number, count: number, now: number): void {
   const { longestWait: noted } = ledger
   const isDue = noted?.since === since && noted.until - now < WAIT_NOTE_MS / 2
   if (!noted || noted.until <= now || since < noted.since || isDue)
-    ledger.longestWait = { since, until: now + WAIT_NOTE_MS }
+    ledger.longestWait = { since, count, until: now + WAIT_NOTE_MS }
 }
 
 /** Adds keys to the open page that is like `wanted`, and to new ones as each fills. */
@@ -112,6 +119,18 @@ export function addKeys(
     if (lane === 'queued') page.due = Math.min(page.due, page.count >= batchSize ? now : due)
     if (page.count >= Math.max(batchSize, KEYS_PER_PAGE)) page.isOpen = undefined
   }
+}
+
+/** Lists keys whose writes are in the store already, and so need no room. */
+export function listAtOnce(ledger: Ledger, turn: Turn, keys: readonly string[], version: string): void {
+  addKeys(ledger, turn, keys, { lane: 'queued', version, due: turn.now })
+}
+
+/** Gives a test of whether a waiting write is listed. A spilled page is taken to have it if it is old enough to. */
+export function listedIn({ pages }: Ledger): (key: string, sequence: number) => boolean {
+  const queued = pages.filter(({ lane }) => lane === 'queued')
+  const inline = new Set(queued.flatMap(({ keys }) => keys ?? []))
+  return (key, sequence) => inline.has(key) || queued.some(({ keys, order }) => !keys && order < sequence)
 }
 
 /** Ends the wait of pages that were only gathering writes. */
@@ -156,6 +175,7 @@ export function claimPage(ledger: Ledger, turn: Turn, hasJustFailed: boolean): P
     isClean(it) && !it.isSpilled && it.lane === page.lane && it.version === page.version
   for (const other of canMerge(page) ? due.filter(canMerge) : []) {
     if (other === page || page.count + other.count > batchSize) continue
+    if (Math.abs(other.since - page.since) > MERGE_WITHIN_MS) continue
     page.keys = [...new Set([...(page.keys ?? []), ...(other.keys ?? [])])]
     page.count = page.keys.length
     page.id = nextId(ledger, now)

@@ -6,6 +6,7 @@ import type { StoreLink } from '../store/link.js'
 import type { Write, WriteResult } from '../store/store.js'
 import { HEADS, hasHead, newStamp, type QueueKeys, stillHolds } from './format.js'
 import { emptyLedger, type Ledger, type Page, type Turn } from './ledger.js'
+import { Priority } from './priority.js'
 import { encodeRecord, type QueueRecord } from './record.js'
 
 /** Changes a copy of the ledger. It may run several times, and must do no harm if two of those runs are stored. */
@@ -19,17 +20,22 @@ export interface QueueParts {
   /** The tag of this instance's version. */
   readonly version: string
   readonly batchSize: number
+  readonly timeout: number
 }
 
-const MAX_RACES = 200
 const LONGEST_PAUSE_MS = 20
+/** For this long after a read, an instance takes it that no other has the priority. */
+const RECENT_MS = 25
 
 /** One contract's queue in its store. Every method rejects with a `StoreError` if the store fails. */
 export class Queue {
   readonly link: StoreLink
   readonly keys: QueueKeys
+  /** How often the store has said that it may have lost its latest writes. */
+  failovers = 0
   /** The ledger's bytes as they were last seen, which usually spares a change its read. */
   #seen: Buffer | null | undefined
+  #readAt = Number.NEGATIVE_INFINITY
   #changes: { readonly change: Change<unknown>; readonly outcome: Deferred<unknown> }[] = []
   #isCommitting = false
 
@@ -96,23 +102,31 @@ export class Queue {
     await nextTurn(this.parts.clock)
     while (this.#changes.length > 0) {
       const group = this.#changes.splice(0)
+      const priority = new Priority(this.parts)
       try {
-        const results = await this.#commit(group.map(({ change }) => change))
+        const changes = group.map(({ change }) => change)
+        const results = await this.#commit(changes, priority)
         for (const [at, { outcome }] of group.entries()) outcome.resolve(results[at])
       } catch (error) {
         this.#seen = undefined
         for (const { outcome } of group) outcome.reject(error)
       }
+      priority.release()
     }
     this.#isCommitting = false
   }
 
-  async #commit(changes: readonly Change<unknown>[]): Promise<unknown[]> {
-    const { clock, random, version, batchSize } = this.parts
+  async #commit(changes: readonly Change<unknown>[], priority: Priority): Promise<unknown[]> {
+    const { clock, random, version, batchSize, timeout } = this.parts
     const key = this.keys.ledger
     let isFresh = false
-    for (let races = 0; races < MAX_RACES; races++) {
-      if (this.#seen === undefined) [this.#seen, isFresh] = [await this.read(key), true]
+    for (let races = 0, deadline = clock.now() + timeout; races < 2 || clock.now() < deadline; races++) {
+      let mayTry = true
+      if (this.#seen === undefined || Math.abs(clock.now() - this.#readAt) > RECENT_MS) {
+        ;[this.#seen, mayTry] = await Promise.all([this.read(key), priority.mayTry()])
+        this.#readAt = mayTry ? clock.now() : Number.NEGATIVE_INFINITY
+        isFresh = true
+      }
       const seen: Buffer | null = this.#seen
       const ledger = ledgerIn(seen)
       const turn = { now: this.now(), version, batchSize }
@@ -124,18 +138,26 @@ export class Queue {
         continue
       }
 
-      // The ledger is never removed, so even `'absent'` holds only once.
-      const bytes = Buffer.concat([newStamp(HEADS.ledger, random), Buffer.from(json)])
-      const when = seen ? stillHolds(seen) : 'absent'
-      const { applied, current } = await this.link.write({ key, when, action: 'put', bytes, ttl: 'forever' })
-      this.#seen = applied ? bytes : current
-      if (applied || isSameWrite(current, bytes)) return results
-      isFresh = true
-      if (races < 2) continue
-      await sleep(clock, random() * Math.min(LONGEST_PAUSE_MS, races))
+      if (mayTry) {
+        // The ledger is never removed, so even `'absent'` holds only once.
+        const bytes = Buffer.concat([newStamp(HEADS.ledger, random), Buffer.from(json)])
+        const when = seen ? stillHolds(seen) : 'absent'
+        const { applied, current } = await this.link.write({
+          key,
+          when,
+          action: 'put',
+          bytes,
+          ttl: 'forever',
+        })
+        this.#seen = applied ? bytes : current
+        if (applied || isSameWrite(current, bytes)) return results
+        isFresh = true
+        if (races < 2 || priority.isFirst) continue
+      }
+      await sleep(clock, random() * Math.min(LONGEST_PAUSE_MS, races + 1))
       this.#seen = undefined
     }
-    throw new StoreError(`Other instances changed the queue ${MAX_RACES} times during one change of it.`)
+    throw new StoreError(`Other instances kept changing the write-behind queue for timeout (${timeout} ms).`)
   }
 }
 

@@ -16,13 +16,15 @@ export interface OpenCall {
 
 /** The latest write of one key, until it is safely saved. */
 export interface QueueRecord {
-  /** Higher for each write of the key that a call can carry. */
+  /** Higher for each write of the key. It keeps up with the time, so a failover does not take it back. */
   readonly sequence: number
   /** The tag of the version that wrote it. */
   readonly version: string
   /** `'waiting'` until a saver first takes it up. `'saved'` if it is kept only because of an open call. */
   readonly state: 'waiting' | 'taken' | 'saved'
   readonly calls: readonly OpenCall[]
+  /** Set if an `update` made it from the write before. */
+  readonly isEdit?: boolean | undefined
   readonly reason?: SetAsideReason | undefined
   /** The value and its views, or "not found" for a delete, in the format of a cache's entry. */
   readonly entry: Buffer

@@ -6,8 +6,11 @@
 //   3. `publish` reads B's report, and retires v1.
 //
 // So before A writes, it notes in the roster until when it may do so. Only a report from after then speaks for v1.
+// If the cache's store loses its data, those notes go too. An instance that learns of it from a heartbeat marks the
+// contract as having a queue, and until a report is later than any lost note could be, nothing is known of that queue.
 
 import type { Place } from '../registry/registry.js'
+import type { Roster } from '../store/store.js'
 import { numberIn, QueueKeys } from './format.js'
 import type { Ledger } from './ledger.js'
 import { ledgerIn } from './queue.js'
@@ -24,6 +27,8 @@ export interface QueueStatus {
   readonly oldest: number | null
   /** The versions that may have queued more since it was counted. */
   readonly writing: readonly number[]
+  /** False if any version may have, as just after the cache's store has lost its data. */
+  readonly isKnown: boolean
 }
 
 type Counts = Pick<QueueStatus, 'queued' | 'setAside' | 'oldest'>
@@ -55,11 +60,11 @@ function countsIn({ pages }: Ledger, now: number): Counts {
   return { queued, setAside, oldest }
 }
 
-/** Members are `<contract>` with a report, and `<contract> <version> <instance>` with a time. */
+/** Members are `<contract>` with a report, `<contract> bound`, and `<contract> <version> <instance>` with a time. */
 function writersIn(members: ReadonlyMap<string, string>, contract: string): [string, number, number][] {
   return [...members].flatMap(([member, until]) => {
-    const [name, version] = member.split(' ')
-    return name === contract && version
+    const [name, version, instance] = member.split(' ')
+    return name === contract && instance
       ? [[member, Number(version), Number(until)] as [string, number, number]]
       : []
   })
@@ -68,8 +73,9 @@ function writersIn(members: ReadonlyMap<string, string>, contract: string): [str
 /** The queues of these contracts, and of any other that an instance has reported. It writes nothing. */
 export async function queuesIn(place: Place, contracts: Iterable<string>): Promise<QueueStatus[]> {
   const { link, keyspace } = place
-  const { members } = await link.call((store) => store.roster(rosterKey(place)))
-  const names = new Set([...contracts, ...[...members.keys()].map((it) => it.split(' ')[0] as string)])
+  const { members, since = 0 } = await link.call((store) => store.roster(rosterKey(place)))
+  const bound = new Set([...members.keys()].map((it) => it.split(' ')[0] as string))
+  const names = new Set([...contracts, ...bound])
   const found = await Promise.all(
     [...names].sort().map(async (contract): Promise<QueueStatus[]> => {
       const key = new QueueKeys(keyspace, contract).ledger
@@ -80,11 +86,12 @@ export async function queuesIn(place: Place, contracts: Iterable<string>): Promi
       // A ledger here speaks for itself, unless a report is ahead of it, as after the queue has moved to another store.
       const ledger = bytes && ledgerIn(bytes)
       if (ledger && ledger.counter >= counter)
-        return [{ contract, at: now, ...countsIn(ledger, now), writing: [] }]
+        return [{ contract, at: now, ...countsIn(ledger, now), writing: [], isKnown: true }]
 
       const writers = writersIn(members, contract).filter(([, , until]) => until > report.at)
       const writing = [...new Set(writers.map(([, version]) => version))]
-      return text || writing.length > 0 ? [{ contract, ...report, writing }] : []
+      const isKnown = report.at >= since + WRITING_MS
+      return bound.has(contract) ? [{ contract, ...report, writing, isKnown }] : []
     }),
   )
   return found.flat()
@@ -94,6 +101,9 @@ export async function queuesIn(place: Place, contracts: Iterable<string>): Promi
 export class Reporter {
   readonly #member: string
   #writingUntil = 0
+  /** `status` and `publish` need a report from this time or later. */
+  #reportAfter = 0
+  #fleetSince: number | undefined
   #noted: Promise<unknown> | undefined
   #last = { at: Number.NEGATIVE_INFINITY, kinds: '', hadQueued: false }
 
@@ -109,7 +119,19 @@ export class Reporter {
 
   /** Whether this instance has yet to report that the queue has drained, or to report after its own writes. */
   get owesReport(): boolean {
-    return this.#last.hadQueued || this.#writingUntil > Math.max(0, this.#last.at)
+    return (
+      this.#last.hadQueued || Math.max(this.#writingUntil, this.#reportAfter) > Math.max(0, this.#last.at)
+    )
+  }
+
+  /** Takes the time since which heartbeats have been recorded. If it is new, so may the roster be, and this gives true. */
+  noteFleet(since: number | undefined): boolean {
+    if (since === undefined || since === this.#fleetSince) return false
+    this.#fleetSince = since
+    this.#writingUntil = Math.min(this.#writingUntil, this.#now())
+    this.#last.at = Number.NEGATIVE_INFINITY
+    this.#set(`${this.contract} bound`, '').catch(() => (this.#fleetSince = undefined))
+    return true
   }
 
   /** Call it, and await it, before a write is queued. */
@@ -135,7 +157,8 @@ export class Reporter {
   }
 
   async #send(report: Report, isLast: boolean): Promise<void> {
-    const { members } = await this.#set(this.contract, JSON.stringify(report))
+    const { members, since = 0 } = await this.#set(this.contract, JSON.stringify(report))
+    this.#reportAfter = since + WRITING_MS
     // An instance that is still writing may renew its note at any moment, so only old ones are removed.
     const over = writersIn(members, this.contract).filter(
       ([member, , until]) => until + WRITING_MS < report.at || (isLast && member === this.#member),
@@ -143,7 +166,7 @@ export class Reporter {
     await Promise.all(over.map(([member]) => this.#set(member, null)))
   }
 
-  #set(member: string, value: string | null): Promise<{ readonly members: ReadonlyMap<string, string> }> {
+  #set(member: string, value: string | null): Promise<Roster> {
     const key = rosterKey(this.place)
     return this.place.link.call((store) => store.roster(key, { member, value, ttl: REPORT_LIFE_MS }), key)
   }

@@ -1,5 +1,6 @@
 import type { Background } from '../base/background.js'
-import type { Cancel } from '../base/clock.js'
+import { type Cancel, sleep, waitAtMost } from '../base/clock.js'
+import { type Deferred, deferred } from '../base/deferred.js'
 import { because, StoreError } from '../base/errors.js'
 import type { Origin } from '../origin/origin.js'
 import type { Slot } from '../origin/slots.js'
@@ -10,6 +11,7 @@ import {
   claimableAt,
   claimPage,
   cutToBatch,
+  hurry,
   isSaving,
   type Ledger,
   noteSaver,
@@ -41,6 +43,9 @@ interface Claimed {
 const IDLE_LOOK_MS = 60_000
 const BUSY_LOOK_MS = 1000
 const REFUSED_LOOK_MS = 250
+/** Well within the 30 seconds that hosts commonly give a process to end. */
+const LONGEST_FINISH_MS = 10_000
+const LONGEST_PAUSE_MS = 100
 
 /** Watches the ledger, and saves its pages as the origin's budget allows. */
 export class Saver {
@@ -48,10 +53,11 @@ export class Saver {
   #isWoken = false
   #cancelRest: Cancel | undefined
   #restsUntil = 0
+  /** Counts each slot from its request until it has a page. */
   #slotsAsked = 0
+  readonly #requests = new Set<Deferred<Slot | undefined>>()
   readonly #saving = new Set<Promise<void>>()
   #hasJustFailed = false
-  #mustRelist = false
 
   constructor(private readonly parts: SaverParts) {}
 
@@ -71,17 +77,43 @@ export class Saver {
     else if (this.parts.clock.now() + wait < this.#restsUntil) this.#rest(wait)
   }
 
-  /** The store may have lost part of the ledger. */
-  doubt(): void {
-    this.#mustRelist = true
-    this.wake()
-  }
-
-  /** Resolves once the pages that are being saved have been dealt with. */
-  stop(): Promise<unknown> {
+  stop(): void {
     this.#state = 'stopped'
     this.#cancelRest?.()
-    return Promise.allSettled(this.#saving)
+  }
+
+  /**
+   * Saves this version's writes, for a few seconds at most, since the code that comes next may be unable to. Then it
+   * stops, and waits for the calls under way.
+   */
+  async finish(): Promise<void> {
+    const { clock, settings, origin } = this.parts
+    // A queue that is down has been reported, and what it holds is left to other instances.
+    const saving = this.#saveOwnWrites().catch(() => {})
+    await waitAtMost(clock, Math.min(settings.timeout, LONGEST_FINISH_MS), saving)
+    this.stop()
+    // Or else a request for a slot that the budget cannot grant would keep the client open.
+    for (const request of this.#requests) if (origin.requests.withdraw(request)) request.resolve(undefined)
+    await Promise.allSettled([saving, ...this.#saving])
+  }
+
+  async #saveOwnWrites(): Promise<void> {
+    const { queue, clock, version } = this.parts
+    if (this.#state === 'stopped') return
+    const isOwn = (page: Page): boolean =>
+      page.lane === 'queued' && page.version === version && !page.failures
+    const { pages, counter: last } = await queue.ledger()
+    if (!pages.some(isOwn)) return
+    await queue.change((ledger, { now }) => hurry(ledger, now))
+    this.wake()
+    for (let pause = 1; this.#isWorthWaiting(); pause = Math.min(LONGEST_PAUSE_MS, 2 * pause)) {
+      await sleep(clock, pause)
+      if (!(await queue.ledger()).pages.some((page) => isOwn(page) && page.order <= last)) return
+    }
+  }
+
+  #isWorthWaiting(): boolean {
+    return this.#state !== 'stopped' && this.parts.origin.refusal === undefined
   }
 
   async #lookWhileWoken(): Promise<void> {
@@ -108,7 +140,6 @@ export class Saver {
   /** Gives the time until the next look. */
   async #look(): Promise<number> {
     const { queue, reporter, version, origin, settings } = this.parts
-    if (this.#mustRelist) await this.#relist()
     const ledger = await reporter.observe(() => queue.ledger())
     if (this.#state === 'stopped') return 0
     const now = queue.now()
@@ -129,20 +160,16 @@ export class Saver {
     return times.reduce((rest, time) => (time > now ? Math.min(rest, time - now) : rest), longest)
   }
 
-  async #relist(): Promise<void> {
-    this.#mustRelist = false
-    await relist(this.parts.queue).catch((error) => {
-      this.#mustRelist = true
-      throw error
-    })
-  }
-
   /** The slot comes before the claim, so that a page never waits on an instance that has no room to save it. */
   async #askForSlot(): Promise<void> {
     const { origin, background, onProgress } = this.parts
     this.#slotsAsked++
     const end = background.begin()
-    const slot = await origin.requests.take('background')
+    const request = deferred<Slot | undefined>()
+    this.#requests.add(request)
+    origin.requests.offer(request)
+    const slot = await request.promise
+    this.#requests.delete(request)
     if (!slot || this.#state === 'stopped') {
       this.#slotsAsked--
       slot?.release(false)
@@ -193,8 +220,8 @@ export class Saver {
     if (!first?.claim) return undefined
     const claim = first.claim.id
     const texts = await queue.keysOf(first)
-    // The store has lost them, so the page can go only once the records have been found in another way.
-    if (!texts) await this.#relist()
+    // If something has removed them, the page can go only once its records have been found in another way.
+    if (!texts) await relist(queue)
     if (!texts || texts.length <= settings.batchSize)
       return { claim, page: first, texts: texts ?? [], ledger }
     const page = await queue.change((ledger, turn) => cutToBatch(ledger, turn, claim, texts))

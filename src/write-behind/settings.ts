@@ -37,7 +37,7 @@ export function toSettings(contract: string, given: unknown): [Settings, Options
   } = given
   const named = (option: string): string => `${contract}: ${option}`
   if (typeof (queue as Store | undefined)?.retain !== 'function')
-    throw optionError(named('queue'), 'a store that keeps its data, such as postgresStore(…)', queue)
+    throw optionError(named('queue'), 'a store that keeps its data, such as postgresStore(…)', typeof queue)
   checkFunction(named('saveMany'), saveMany ?? null)
   if (typeof origin !== 'string' || !origin) throw optionError(named('origin'), 'a name', origin)
   if (!rest.load && !rest.loadMany)

@@ -96,7 +96,7 @@ export interface WriteBehindCache<H extends History = History, K = Key, Context 
   clear(): Promise<void>
   /**
    * Resolves once every write that any instance had queued is saved. If some are set aside, it waits for the rest and
-   * rejects with a `SetAsideError`. Call it before `client.close()`, which leaves queued writes to other instances.
+   * rejects with a `SetAsideError`. `client.close()` waits only for this version's writes, and for ten seconds at most.
    */
   flush(options?: { readonly signal?: AbortSignal | undefined }): Promise<void>
   /** Lists the writes that are set aside. A `set` or `delete` of the key replaces one. */

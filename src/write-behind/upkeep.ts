@@ -1,5 +1,5 @@
 import { pagesOf } from '../store/pages.js'
-import { addKeys, type Ledger, type Page } from './ledger.js'
+import { type Ledger, listAtOnce, type Page } from './ledger.js'
 import type { Queue } from './queue.js'
 import { recordIn } from './record.js'
 
@@ -58,10 +58,7 @@ export async function keysIn(queue: Queue, pages: readonly Page[]): Promise<Set<
   return new Set(lists.flatMap((keys) => keys ?? []))
 }
 
-/**
- * Lists every record that no page does. That takes a scan, and is needed only when one primary of a cluster has lost
- * writes that another's depend on. Listing a key twice does no harm.
- */
+/** Lists every record that no page does, which takes a scan. Listing a key twice does no harm. */
 export async function relist(queue: Queue): Promise<void> {
   const listed = await keysIn(queue, (await queue.ledger()).pages)
   for await (const found of pagesOf(queue, queue.keys.records)) {
@@ -69,14 +66,8 @@ export async function relist(queue: Queue): Promise<void> {
     const records = (await queue.records(texts)).map(recordIn)
     if (!records.some(Boolean)) continue
     await queue.change((ledger, turn) => {
-      for (const [at, record] of records.entries()) {
-        if (!record) continue
-        addKeys(ledger, turn, [texts[at] as string], {
-          lane: 'queued',
-          version: record.version,
-          due: turn.now,
-        })
-      }
+      for (const [at, record] of records.entries())
+        if (record) listAtOnce(ledger, turn, [texts[at] as string], record.version)
     })
   }
 }

@@ -26,7 +26,8 @@ export class Values {
   /** The shapes of an `auto` contract's writers, by the names that `OtherShapes` asks for. */
   readonly #shapes = new Map<string, Buffer>()
   readonly #otherShapes: OtherShapes
-  #isShapeKept = false
+  /** The count of the queue's failovers when this shape was last stored there. */
+  #shapeKeptAt: number | undefined
 
   constructor(
     readonly version: Version,
@@ -51,10 +52,11 @@ export class Values {
   /** An `auto` write can be judged only by its shape, which must last as long as the write: so the queue keeps it. */
   async keepShape(): Promise<void> {
     const { auto, shape, shapeId } = this.version
-    if (!auto || this.#isShapeKept) return
+    const { failovers } = this.queue
+    if (!auto || this.#shapeKeptAt === failovers) return
     const [key, bytes] = [this.queue.keys.shape(shapeId), Buffer.from(JSON.stringify(shapeToJson(shape)))]
     await this.queue.link.write({ key, when: 'absent', action: 'put', bytes, ttl: 'forever' })
-    this.#isShapeKept = true
+    this.#shapeKeptAt = failovers
   }
 
   /** Makes a write ready for `resolve`. */

@@ -43,7 +43,8 @@ async function simulate(seed: number): Promise<void> {
     const stores = [world.store, world.queue].map((it) =>
       faultyStore(it, { clock, seed: Math.floor(random() * 1e9), ...(isCalm ? {} : FAULTS) }),
     )
-    const client = createClient({ store: line.wrap(stores[0]), clock, random })
+    // Only with a remote store is a miss answered before its commit has landed.
+    const client = createClient({ store: { ...line.wrap(stores[0]), isRemote: seed % 3 > 0 }, clock, random })
     client.on('error', () => {})
     async function saveMany(writes) {
       const fate = isCalm ? 1 : random()
@@ -85,8 +86,8 @@ async function simulate(seed: number): Promise<void> {
       instances[at] = start()
     } else act(instances[at]).catch((error) => error.code ?? wrong.push(error))
     await clock.advance(random() < 0.08 ? random() * 3000 : random() * 25)
-    const records = await world.queue.read(KEYS.map((key) => `sw!queue:count:write:${key}`))
-    const [ledger] = await world.queue.read(['sw!queue:count:ledger'])
+    const records = await world.queue.read(KEYS.map((key) => `sw!queue:{count}:write:${key}`))
+    const [ledger] = await world.queue.read(['sw!queue:{count}:ledger'])
     const listed = ledger ? JSON.parse(ledger.toString('utf8', 12)).pages.flatMap(({ keys }) => keys) : []
     expect(
       KEYS.filter((key, at) => records[at]?.toString('latin1', 0, 1) === 'Q' && !listed.includes(key)),

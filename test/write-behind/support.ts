@@ -25,6 +25,10 @@ export function behindFleet() {
     batches,
     save,
     run: world.clock.run,
+    /** Options for a client that is never granted a slot, and so saves nothing. */
+    withoutBudget: {
+      store: { ...world.store, claim: async () => ({ granted: 0, concurrency: 1, inUse: 1, instances: 2 }) },
+    },
     instance(declared = counts, { client: given, ...options } = {}) {
       const client = world.client(given)
       const load = options.loadMany ? undefined : (key) => rows.get(key)

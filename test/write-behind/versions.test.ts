@@ -5,12 +5,12 @@ import { INSPECT } from '../../src/client/inspect.js'
 import { publish } from '../../src/gate/publish.js'
 import { contract } from '../../src/index.js'
 import { status } from '../../src/ops/status.js'
-import { metered, user1, user2, user3, V2, v1, v2, v3 } from '../support/fleet.js'
+import { metered, user1, user2, user3, V2, V3, v1, v2, v3 } from '../support/fleet.js'
 import { behindFleet, lifeline } from './support.js'
 
-/** Queues a write under one release, which then stops before it has saved it. */
+/** Queues a write under one release, whose budget lets it save nothing before it is closed. */
 async function leftBy(declared, value, world = behindFleet(), options = {}) {
-  const cache = world.instance(declared, options)
+  const cache = world.instance(declared, { ...options, client: world.withoutBudget })
   await world.run(
     (value === undefined ? cache.delete('u') : cache.set('u', value)).then(() => cache.client.close()),
   )
@@ -118,6 +118,30 @@ describe('a rollout', () => {
   })
 })
 
+describe('a rolling deploy that adds a field', () => {
+  const auto = (schema) => contract('user').auto(schema)
+
+  it.each([
+    ['with a hydrated step', v2, v3, {}],
+    ['under auto', auto(V2), auto(V3), {}],
+    ['under auto, with a hydrator', auto(V2), auto(V3), { hydrate: { paymentTier: () => 'free' } }],
+  ])('%s reads and saves the writes of the last old instance', async (_, before, after, options) => {
+    const world = behindFleet()
+    const load = (key) => ({ paymentTier: 'free', ...world.rows.get(key) })
+    const old = world.instance(before, { delay: '1h', saveMany: metered(world, 300, world.save) })
+    const next = world.instance(after, { load, ...options })
+    const read = () => next.get('u', after === v3 ? { need: ['paymentTier'] } : {})
+    world.rows.set('u', user2('u', 'Older'))
+    await world.run(read())
+    await world.run(old.set('u', user2('u', 'Queued')).then(() => old.get('u')))
+    const [during] = await world.run(Promise.all([read(), old.client.close()]))
+    await world.run(next.flush())
+    expect(world.batches).toEqual([new Map([['u', user2('u', 'Queued')]])])
+    const expected = { ...user2('u', 'Queued'), paymentTier: 'free' }
+    expect([during, await world.run(read())]).toEqual([expected, expected])
+  })
+})
+
 describe('a rollback', () => {
   const twoRoles = { ...user2('u'), roles: ['admin', 'editor'] }
 
@@ -154,7 +178,8 @@ describe('a rollback', () => {
     await world.run(next.set('v', { ...user2('v', 'Queued'), roles: [] }))
     expect(await world.run(old.get('v'))).toEqual(user1('v', 'Queued'))
 
-    await world.run(next.set('u', { ...user2('u'), roles: [] }).then(() => next.client.close()))
+    await world.run(next.client.close())
+    await leftBy(v2, { ...user2('u'), roles: [] }, world)
     const reads = await world.run(Promise.allSettled([old.get('u'), old.get('other')]))
     expect(reads).toMatchObject([{ reason: { code: 'WRITE_SET_ASIDE' } }, { value: user1('other', 'Older') }])
     await world.turn()
@@ -233,6 +258,27 @@ describe.each(['apart', 'shared'])("commands, when the queue's store is %s", (wh
     expect(world.takeCodes()).toEqual(['STORE_UNAVAILABLE'])
   })
 
+  it.runIf(where === 'apart').each(['up', 'down'])(
+    "publish does not pass while it cannot know, after the cache's store is flushed and the queue is %s",
+    async (state) => {
+      const { world, place, refusals } = scene()
+      await world.run(publish(both, place))
+      const line = lifeline()
+      const next = world.instance(v2, { queue: line.wrap(world.queue) })
+      await leftBy(v1, user1('u'), world, { delay: '1h' })
+      if (state === 'down') line.cut()
+      const { keys } = await world.store.scan('sw', undefined, 1000)
+      await Promise.all([...keys, 'sw!queues', 'sw!builds', 'sw!instances'].map(world.remove))
+      while (!(await world.raw('sw!registry'))) await world.clock.advance(100)
+      expect(await refusals()).toMatchObject([{ rule: 'writes-queued', version: 1 }])
+
+      line.mend()
+      await world.clock.advance(30_000)
+      expect([await refusals(), await world.run(next.get('u'))]).toEqual([[], user2('u')])
+      expect(world.takeCodes()).toEqual(state === 'down' ? ['STORE_UNAVAILABLE'] : [])
+    },
+  )
+
   it('status shows what waits and what is set aside, which publish counts too', async () => {
     const { world, place, refusals, queue } = scene()
     await leftBy(v1, user1('u'), world, { queue })
@@ -244,6 +290,7 @@ describe.each(['apart', 'shared'])("commands, when the queue's store is %s", (wh
     const lines = []
     printQueues({ line: (...parts) => lines.push(parts.flat().at(-1)) }, queues, now)
     expect(lines.join('\n')).toMatch(/user: 1 write of v2, the oldest for .*\n {2}Set aside: 1 write of v1/)
+    expect(lines.join().includes('v2 may have been queued since')).toBe(where === 'apart')
     expect(await refusals()).toMatchObject([{ message: expect.stringContaining('0 waiting, 1 set aside') }])
     expect(world.takeCodes()).toEqual(['WRITE_SET_ASIDE'])
   })

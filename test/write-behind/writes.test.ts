@@ -60,6 +60,21 @@ describe('saving', () => {
     expect([saveMany.peak, world.batches.map((it) => it.get('k'))]).toEqual([1, [1, 2]])
   })
 
+  it('gives each later write of a key a higher sequence, though no time passes', async () => {
+    const world = behindFleet()
+    const seen = []
+    const cache = world.instance(counts, {
+      ...HOLD,
+      saveMany: (_, { sequences }) => seen.push(sequences.get('k')),
+    })
+    world.queue.now = () => 1
+    for (const writes of [20, 1]) {
+      for (const _ of range(writes)) await world.run(cache.set('k', 1))
+      await world.run(cache.flush())
+    }
+    expect(seen[1]).toBeGreaterThan(seen[0])
+  })
+
   it('lets flush resolve though writes go on', async () => {
     const world = behindFleet()
     const cache = world.instance(counts, { saveMany: metered(world, 300, world.save) })
@@ -109,17 +124,6 @@ describe('saving', () => {
     await world.clock.advance(1000)
     expect(Math.max(...world.batches.map(({ size }) => size))).toBe(40)
     expect([world.rows.size, await world.held(), world.takeCodes()]).toEqual([800, [], ['STORE_UNAVAILABLE']])
-  })
-
-  it('leaves its writes to others when it is closed, and no timer', async () => {
-    const world = behindFleet()
-    const a = world.instance()
-    await world.run(a.set('k', 1))
-    await world.run(a.client.close())
-    await expect(a.set('k', 2)).rejects.toMatchObject({ code: 'CLIENT_CLOSED' })
-    expect([world.clock.strongTimers, world.rows.size]).toEqual([0, 0])
-    await world.run(world.instance().flush())
-    expect(world.rows.get('k')).toBe(1)
   })
 
   it('reads one key a minute when idle, and never scans', async () => {
@@ -175,15 +179,7 @@ describe('a full queue', () => {
     const world = behindFleet()
     const options = { maxPending: 4, timeout: '3s', saveMany: metered(world, 30, world.save) }
     const busy = world.instance(counts, options)
-    const other = world.instance(counts, {
-      ...options,
-      client: {
-        store: {
-          ...world.store,
-          claim: async () => ({ granted: 0, concurrency: 1, inUse: 1, instances: 2 }),
-        },
-      },
-    })
+    const other = world.instance(counts, { ...options, client: world.withoutBudget })
     let [serial, isOver] = [0, false]
     const writers = range(12).map(async () => {
       while (!isOver) await busy.set(serial++, 1)
@@ -205,7 +201,7 @@ describe('a full queue', () => {
       const batch = range(100).map((key) => [`a-longer-key-${at}-${key}`, at])
       await world.run(Promise.all([caches[at % 2].setMany(batch), world.sleep(100)]))
       most = Math.max(most, 100 * (at + 1) - world.rows.size)
-      largest = Math.max(largest, (await world.queue.read(['sw!queue:count:ledger']))[0].length)
+      largest = Math.max(largest, (await world.queue.read(['sw!queue:{count}:ledger']))[0].length)
     }
     expect(most).toBe(2000)
     // The keys alone would take 42,000 bytes.
@@ -438,23 +434,91 @@ describe('a write that saveMany refuses', () => {
   })
 })
 
-it('lists again the records whose ledger one primary of a cluster has lost', async () => {
-  const world = behindFleet()
-  let onFailover = () => {}
-  const queue = {
-    ...world.queue,
-    partition: () => 0,
-    watch(onChange) {
-      onFailover = onChange
-      return () => {}
-    },
+describe('a queue that has lost data', () => {
+  const loseLedger = (world) =>
+    world.queue.write([{ key: 'sw!queue:{count}:ledger', when: 'always', action: 'remove' }])
+
+  it('saves a write whose listing a failover lost, just before its record was stored', async () => {
+    const world = behindFleet()
+    let onFailover: (() => void) | undefined
+    const queue = {
+      ...world.queue,
+      watch(onChange) {
+        onFailover = onChange
+        return () => {}
+      },
+      async write(writes) {
+        if (onFailover && writes.some(({ key, action }) => key.endsWith(':k') && action === 'put')) {
+          await loseLedger(world)
+          onFailover()
+          onFailover = undefined
+        }
+        return world.queue.write(writes)
+      },
+    }
+    const cache = world.instance(counts, { queue })
+    await world.run(cache.set('k', 1).then(() => cache.flush()))
+    expect([world.rows.get('k'), onFailover]).toEqual([1, undefined])
+  })
+
+  it('saves a write that replaces one which is no longer listed', async () => {
+    const world = behindFleet()
+    const cache = world.instance(counts, HOLD)
+    await world.run(cache.set('k', 1).then(() => loseLedger(world)))
+    await world.run(cache.set('k', 2).then(() => cache.flush()))
+    expect(world.rows.get('k')).toBe(2)
+  })
+
+  it('finds the writes of a page whose keys are gone', async () => {
+    const world = behindFleet()
+    await world.run(world.instance(counts, { client: world.withoutBudget }).setMany(pairs(800)))
+    await world.clock.advance(100)
+    const pages = (await world.held()).filter((key) => key.includes(':page:'))
+    await world.queue.write(pages.map((key) => ({ key, when: 'always', action: 'remove' })))
+    world.instance()
+    await world.clock.advance(5000)
+    expect([pages.length, world.rows.size]).toEqual([3, 800])
+  })
+})
+
+describe('closing', () => {
+  async function timeToClose(world, { client }) {
+    const startedAt = world.clock.now()
+    await world.run(client.close())
+    return world.clock.now() - startedAt
   }
-  const cache = world.instance(counts, { ...HOLD, queue })
-  await world.run(cache.set('k', 1))
-  await world.queue.write([{ key: 'sw!queue:count:ledger', when: 'always', action: 'remove' }])
-  onFailover()
-  await world.clock.advance(1000)
-  expect(world.rows.get('k')).toBe(1)
+
+  it('finishes the writes under way, saves them, and leaves no older entry and no timer', async () => {
+    const world = behindFleet()
+    const a = world.instance(counts, HOLD)
+    world.rows.set('k', 0)
+    await world.run(a.get('k'))
+    await world.run(Promise.all([a.set('k', 1), a.client.close()]))
+    await expect(a.set('k', 2)).rejects.toMatchObject({ code: 'CLIENT_CLOSED' })
+    expect([world.rows.get('k'), await world.raw('sw:count:k')]).toEqual([1, null])
+    expect(world.clock.strongTimers).toBe(0)
+  })
+
+  it('leaves to others what it cannot save in ten seconds', async () => {
+    const world = behindFleet()
+    const a = world.instance(counts, { client: world.withoutBudget })
+    await world.run(a.set('k', 1))
+    expect(await timeToClose(world, a)).toBeLessThan(10_500)
+    await world.run(world.instance().flush())
+    expect(world.rows.get('k')).toBe(1)
+  })
+
+  it('does not wait for an origin that refuses, nor for a queue that is down', async () => {
+    const world = behindFleet()
+    const line = lifeline()
+    const refused = world.instance(counts, { saveMany: () => Promise.reject(new Error('down')) })
+    const cutOff = world.instance(counts, { queue: line.wrap(world.queue) })
+    await world.run(refused.setMany(pairs(50)))
+    line.cut()
+    expect(await timeToClose(world, refused)).toBeLessThan(1000)
+    expect(await timeToClose(world, cutOff)).toBeLessThan(3000)
+    expect(world.takeCodes()).toEqual(['CALLBACK_FAILED', 'STORE_UNAVAILABLE'])
+  })
 })
 
 describe('options', () => {
@@ -479,6 +543,17 @@ describe('options', () => {
     onTestFinished(() => void vi.unstubAllEnvs())
     const options = { ttl: '1h', queue: memoryStore(), load: () => 1, saveMany() {} }
     expect(() => writeBehind(createClient(), counts, options)).toThrow('the queue may evict keys')
+  })
+
+  it('quotes no value and no URL that is in the wrong place', async () => {
+    const world = behindFleet()
+    const error = await world
+      .instance()
+      .setMany(['secret'])
+      .catch((it) => it)
+    expect(error.message).toMatch(/^Each entry of setMany(?!.*secret)/)
+    const queue = 'postgres://127.0.0.1/shop?password=secret'
+    expect(() => world.instance(counts, { queue })).toThrow(/queue must be a store(?!.*secret)/)
   })
 
   it('queues nothing of a setMany with a bad value', async () => {

@@ -82,6 +82,8 @@ test('caches that are bound one by one leave one build, and heartbeats hold noth
   await client.idle()
   await w.turn()
   expect((await w.look()).fleet.builds).toMatchObject([{ instances: 1, uses: [{}, {}] }])
+  // The timer that commands share for their deadlines outlasts them by a few milliseconds.
+  await w.clock.advance(10)
   expect(w.clock.strongTimers).toBe(0)
 })
 

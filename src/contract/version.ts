@@ -243,8 +243,9 @@ export class Version {
    * The fields that the step leaves alone are not walked again, so a run of such steps costs little more than one.
    */
   get arrivingChecked(): Shape {
-    this.#arrivingChecked ??= withSameFieldsChecked(this.previous?.shape, this.arriving([]).shape)
-    return this.#arrivingChecked
+    const { previous } = this
+    this.#arrivingChecked ??= previous && withSameFieldsChecked(previous.marked, this.arriving([]).shape)
+    return this.#arrivingChecked ?? this.shape
   }
 
   #variant(stage: 'lacking' | 'arriving', pending: readonly HydratedField[]): Marked {

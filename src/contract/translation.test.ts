@@ -14,6 +14,7 @@ import { Translation } from './translation.js'
 
 const readerOf = (schema, ...paths) => withHydrators(contract('c').auto(schema).versions[0], paths)
 const [o, s] = [z.object, z.string()]
+const contact = z.union([z.email(), z.url()])
 const kind = (name, fields = {}) => o({ kind: z.literal(name), ...fields })
 const tree = (fields) => {
   const node = o({ ...fields, children: z.lazy(() => z.array(node)) })
@@ -61,6 +62,11 @@ test.each([
   ['a record that becomes an object', z.record(s, s), o({ x: s.optional() }), {}, [], undefined],
   ['a record that takes more keys', z.record(s.max(1), s), z.record(s, s), { a: '' }, [], undefined],
   ['unknown that becomes a record', z.unknown(), z.record(s, s), { a: '' }, [], []],
+  ['the same union of formats beside a dropped field', o({ a: contact, x: s }), o({ a: contact }), { a: 'a@b.co', x: '' }, [], []],
+  ['the same union of formats in a list that may be longer', z.array(contact).max(1), z.array(contact), ['a@b.co'], [], []],
+  ['the same union of formats where the writer took any text', o({ x: s }).catchall(contact), z.record(s, contact), { a: 'a@b.co', x: 'a@b.co' }, [], undefined],
+  ['a union of formats that lost one', o({ a: contact }), o({ a: z.email() }), { a: 'https://b.co' }, [], undefined],
+  ['a union of formats with one replaced', o({ a: contact }), o({ a: z.union([z.email(), z.uuid()]) }), { a: 'https://b.co' }, [], undefined],
   ['a list of scalars that becomes unknown', z.array(s), z.unknown(), [''], [], []],
 ])('%s', (_, writer, reader, value, hydrated, pending) => {
   const form = new Translation(describe(writer), readerOf(reader, ...hydrated)).translate(value)

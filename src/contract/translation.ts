@@ -174,7 +174,7 @@ export class Translation {
 
 /** A shape does not test a format such as `email`, so only a writer that had the same one vouches for it. */
 function hasFormatOf(from: Shape, to: Shape, text: string): boolean {
-  if (to.kind !== 'union' && !formatOf(to)) return true
+  if ((to.kind !== 'union' && !formatOf(to)) || shapeId(from) === shapeId(to)) return true
   const written = membersOf(from).filter((it) => fits(it, text))
   return membersOf(to).some(
     (it) => fits(it, text) && (!formatOf(it) || written.every((own) => formatOf(own) === formatOf(it))),

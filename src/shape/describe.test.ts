@@ -26,6 +26,7 @@ test.each<[StandardSchemaV1, RegExp]>([
   [v.symbol(), /v\.symbol\(\) cannot be cached/],
   [z.array(z.string().optional()).min(1), /at "\[\]".*Use null/],
   [type({ '[/^a/]': 'number' }), /Add '\+': 'delete'/],
+  [z.object({ a: z.tuple([z.symbol()]) }), /at "a": .*cannot be cached/],
   [endless(), /never ends/],
   [Itself, /defined as itself/],
 ])('refuses with the place and the fix: %$', (schema, message) => {
@@ -138,5 +139,15 @@ test("a schema's own output always fits its shape", () => {
         expect.fail(`${printShape(shape)} refuses ${fc.stringify(result.value)}`)
     }
     expect(outputs, printShape(shape)).toBeGreaterThan(0)
+  }
+})
+
+test('a type may recur through a tuple alone', () => {
+  const InZod = z.lazy(() => z.union([z.string(), z.tuple([z.literal('not'), InZod])]))
+  const InZod42 = z42.lazy(() => z42.union([z42.string(), z42.tuple([z42.literal('not'), InZod42])]))
+  const InValibot = v.union([str, v.strictTuple([v.literal('not'), v.lazy(() => InValibot)])])
+  for (const shape of [InZod, InZod42, InValibot].map((schema) => describe(schema))) {
+    expect(fits(shape, ['not', ['not', 'a']])).toBe(true)
+    expect(fits(shape, ['not', ['not']])).toBe(false)
   }
 })

@@ -119,10 +119,10 @@ class Builder {
     })
   }
 
-  #array(
-    { prefix = [], items, minItems = 0, maxItems = Infinity, unique }: ArrayDraft,
-    path: string,
-  ): object {
+  #array(option: ArrayDraft, path: string): object {
+    const { prefix = [], items, maxItems = Infinity, unique } = option
+    // A tuple reads its items to answer this, and one of them may be refused.
+    const minItems = read(() => option.minItems ?? 0, path)
     const closed = this.#options(items, `${path}[]`).length === 0
     const most = closed ? Math.min(maxItems, prefix.length) : maxItems
     const leading = prefix.slice(0, most).map((item, index) => {
@@ -161,7 +161,7 @@ function typeOf(value: unknown): Option {
   return { kind, fields: new Map(entries.map(([name, field]) => [name, of([field])])) }
 }
 
-function read(from: Draft, path: string): readonly Option[] {
+function read<T>(from: () => T, path: string): T {
   try {
     return from()
   } catch (error) {

@@ -119,7 +119,15 @@ export function literal(value: unknown): Option {
 /** Trailing items that may be `undefined` may be left out too. */
 export function tuple(prefix: readonly Draft[], rest: Draft = nothing): ArrayDraft {
   const isRequired = (item: Draft) => !item().includes(ABSENT) || item().some(({ kind }) => kind === 'any')
-  return { kind: 'array', prefix, items: rest, minItems: prefix.findLastIndex(isRequired) + 1 }
+  return {
+    kind: 'array',
+    prefix,
+    items: rest,
+    // Worked out only when asked for, since an item may be the very union that this tuple is a member of.
+    get minItems() {
+      return prefix.findLastIndex(isRequired) + 1
+    },
+  }
 }
 
 const NUMERIC_KEY: Option = { kind: 'string', patterns: ['^-?\\d+(?:\\.\\d+)?(?:e[+-]\\d+)?$'] }

@@ -126,7 +126,8 @@ function readTuple({ def, version }: ZodSchema['_zod'], of: Of, corrects: Correc
   const whole = tuple(def.items.map(of), def.rest ? of(def.rest) : undefined)
   // Up to zod 4.3, trailing items that the input leaves out stay out, even if they have defaults.
   const given = def.items.findLastIndex(({ _zod }) => _zod.optin !== 'optional') + 1
-  const isShorter = version.major === 4 && version.minor < 4 && given < (whole.minItems ?? 0)
+  const mayBeShorter = version.major === 4 && version.minor < 4 && given < def.items.length
+  const isShorter = mayBeShorter && given < (whole.minItems ?? 0)
   return isShorter && corrects() ? { ...whole, minItems: given } : whole
 }
 

@@ -4,6 +4,20 @@ import type { TypeBoxStatic } from './typebox-static.js'
 /**
  * A schema that stillwarm takes as it is: one of zod 3 or 4, valibot, arktype, TypeBox or Effect, another Standard
  * Schema that can give a JSON Schema, or the result of `jsonSchema`.
+ *
+ * A schema is reduced to a shape, whose id is the same in all these libraries.
+ *
+ * zod does not check a default or `.catch()` value, nor valibot a fallback, so one that breaks its schema widens the
+ * shape: `z.string().min(1).default('')` is any string. To find out, a default function is called once, at declaration.
+ * Where libraries disagree, as on counting a string's length, a shape is as lenient as any of them.
+ *
+ * These schemas do get another id in another library or release:
+ *
+ * - In zod 3, a record over an enum is partial. Up to zod 4.3, a tuple's trailing default is optional.
+ * - `z.instanceof()` with your own message is `unknown` in zod 3, and up to 4.2 if it also has `.refine()`.
+ * - Template literals differ in TypeBox, and in Effect if they hold a number.
+ * - In arktype, `.describe()` on a keyword such as `string.alpha` makes its regex count, and so does `Array.index` in
+ *   arktype 2.
  */
 export type AnySchema = StandardSchemaV1 | Zod3Schema | EffectSchema | TypeBoxSchema | CompiledTypeBox
 

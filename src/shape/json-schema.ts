@@ -6,7 +6,13 @@ import { schemaOf } from './stored-shape.js'
 
 /**
  * Makes a schema from a raw JSON Schema (draft-04 to 2020-12) or an OpenAPI schema, whose `nullable: true` adds
- * `null` to whatever stands beside it. `T` is taken on trust. Validation drops undeclared fields and applies no defaults.
+ * `null` to whatever stands beside it. `T` is taken on trust.
+ *
+ * - An object with `properties` drops other fields, unless `additionalProperties` is `true` or a schema.
+ * - `default` is never applied, `format` is not validated, and a `$ref` must point inside the document.
+ * - `oneOf` needs branches that plainly cannot overlap. `patternProperties` needs a single pattern and
+ *   `additionalProperties: false`.
+ * - Keywords that a shape cannot enforce, such as `not`, `if` and `contains`, are refused by name.
  *
  * @throws A `SchemaError` for a keyword that cannot be enforced, or a remote `$ref`.
  *

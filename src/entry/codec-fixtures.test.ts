@@ -2,13 +2,18 @@ import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { CODEC_CASES, oldest } from '../../test/support/codec-cases.js'
 import { fleet } from '../../test/support/fleet.js'
+import { decodeLayer } from './layers.js'
 import { parseStored } from './parse.js'
 
 // Never regenerate these: they are what earlier releases left in people's stores.
-const fixtures = JSON.parse(readFileSync('test/fixtures/codecs-format-1.json', 'utf8'))
+const [first, hints] = ['codecs-format-1', 'ordered-json-hints'].map((name) =>
+  JSON.parse(readFileSync(`test/fixtures/${name}.json`, 'utf8')),
+)
+const fixtures = { ...first, ...hints }
 
 test.each([
   ['ordered JSON', 2],
+  ['ordered JSON with hints', 2],
   ['compact', 3],
   ['dictionary', 0x82],
   ['deflated', 0x43],
@@ -22,4 +27,16 @@ test.each([
   expect(parseStored(await world.raw('sw:thing:a')).layers[0].codec).toBe(codec)
   expect(await world.client().cache(oldest, reading).get('a')).toStrictEqual({ name: value.name })
   expect(await world.client().cache(contract, reading).get('a')).toStrictEqual(value)
+})
+
+// A reader that steps through a payload takes its white space on trust, so a writer may not move it.
+test('ordered JSON is still written with the same hints, which a reader without the shape ignores', async () => {
+  const name = 'ordered JSON with hints'
+  const { contract, value } = CODEC_CASES[name]
+  const world = fleet()
+  await world.client().cache(contract, { ttl: '1h' }).set('a', value)
+  const stored = parseStored(Buffer.from(fixtures[name]['sw:thing:a'], 'base64'))
+  const textOf = ({ bytes, layers: [{ start, end }] }) => bytes.toString('utf8', start, end)
+  expect(textOf(parseStored(await world.raw('sw:thing:a')))).toBe(textOf(stored))
+  expect(decodeLayer(stored, stored.layers[0])).toStrictEqual(value)
 })

@@ -95,7 +95,7 @@ export function decodePayload(
       : codec === COMPACT && compactLayout(shape)
   if (layout) return readText(layout, bytes, start, end)
   if (codec > ORDERED_JSON) throw new RangeError('The payload needs a shape or a codec that is not here.')
-  return decodeJson(Math.min(codec, TAGGED_JSON), bytes.toString(undefined, start, end))
+  return decodeJson(Math.min(codec, TAGGED_JSON), bytes.toString('utf8', start, end))
 }
 
 /**

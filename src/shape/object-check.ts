@@ -26,13 +26,10 @@ export function specializedCheck(fields: readonly FieldCheck[], misfit: Misfit):
         if (${value} instanceof Misfit) return ${value}.within(${quote(name)});
       }`
   })
-  // Asking for `constructor` shows the engine the object's hidden class, from which it has the prototype without a call.
   return specialize(
     scope,
     `(object, walk, depth) => {
-      const isPlain = typeof object === 'object' && object !== null && 'constructor' in object &&
-        Object.getPrototypeOf(object) === Object.prototype;
-      if (!isPlain && kindOfValue(object) !== 'object') return misfit;
+      if (kindOfValue(object) !== 'object') return misfit;
       const inside = descend(depth);
       let kept = ${fields.length};
       ${steps.join('\n')}

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import { contract } from '../../src/index.js'
 
-// What test/fixtures/codecs-format-1.json was written from. Add cases; never change one.
+// What test/fixtures/codecs-format-1.json and ordered-json-hints.json were written from. Add cases; never change one.
 const Oldest = z.object({ name: z.string() })
 const Simple = Oldest.extend({
   at: z.date(),
@@ -42,6 +42,26 @@ const rich = {
   month: 11,
   either: [{ kind: 'y', y: 'y' }, { kind: 'x' }],
 }
+
+const Hinted = Everything.extend({
+  longRecord: z.record(z.string(), z.int()),
+  others: z.object({ z: z.string(), b: z.string().optional() }).catchall(z.date()),
+  points: z.array(z.array(z.tuple([z.number(), z.number()]))),
+  mixed: z.array(
+    z.union([z.null(), z.date(), z.bigint(), z.object({ b: z.int() }), z.object({ a: z.int() })]),
+  ),
+  unknowns: z.array(z.object({ it: z.unknown().optional() })),
+  open: z.record(z.string(), z.unknown()),
+})
+const hinted = {
+  ...rich,
+  longRecord: Object.fromEntries([...'ihgfedcba'].map((name, at) => [name, at])),
+  others: { z: 'z', y: new Date(1), é: new Date(2) },
+  points: [[[0.5, -1]], [[1 / 3, 2]], []],
+  mixed: [{ a: 1 }, null, 5n, { b: 2 }, new Date(3)],
+  unknowns: [{ it: 'text' }, {}, { it: { $d: 1 } }, { it: null }],
+  open: { b: [1], a: new Set(['s']) },
+}
 const upper = {
   name: 'upper',
   encode: ({ name }) => Buffer.from(name.toUpperCase()),
@@ -50,6 +70,7 @@ const upper = {
 
 export const CODEC_CASES = {
   'ordered JSON': { contract: simple, options: {}, value: plain },
+  'ordered JSON with hints': { contract: oldest.version(2, Hinted, step), options: {}, value: hinted },
   compact: { contract: everything, options: { codec: 'compact' }, value: rich },
   dictionary: { contract: simple, options: { compress: true }, value: plain },
   deflated: {

@@ -11,6 +11,7 @@ const PARTS = [
   ['records', z.array(z.record(s, z.int())), [{}, { z: 1, é: 2 }, Object.fromEntries(range(20).map((at) => [`k${at}`, at]))]],
   ['other fields', o({ z: s }).catchall(z.date()), { z: '', a: new Date(5) }],
   ['a tuple', z.tuple([s, z.number()]), ['é', -1.5]],
+  ['lists of tuples', z.array(z.array(z.tuple([z.number()]))), [[[0.5]], [[1 / 3]]]],
   ['a Map and a Set', z.map(z.bigint(), z.set(s)), new Map([[5n, new Set(['a'])]])],
   ['a union of objects', z.array(z.union([o({ z: s, a: s }), o({ b: s }), z.date()])), [{ b: '' }, new Date(5), { z: 'z', a: 'a' }]],
   ['unknown parts', z.array(o({ it: z.unknown() })), [{ it: 1 }, { it: { $d: [new Date(5)] } }, { it: Uint8Array.of(1) }]],

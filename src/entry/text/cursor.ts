@@ -1,5 +1,3 @@
-import { isAscii } from 'node:buffer'
-
 const LINE_FEED = 10
 const QUOTE = 34
 const PLUS = 43
@@ -16,7 +14,7 @@ const LETTER_E = 101
 const LARGEST_PIECE = 2048
 
 /** So many digits add up with no rounding. */
-const EXACT_DIGITS = 15
+export const EXACT_DIGITS = 15
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
 const NEEDS_ESCAPE = /["\\\x00-\x1f\ud800-\udfff]/
@@ -41,15 +39,12 @@ export class Cursor {
   private shift = 0
   /** The place in the piece of its next backslash, or else its length. */
   private nextEscape = 0
-  /** Whether it is known that each byte is a character, which is quicker to decode. Only a large payload repays asking. */
-  private readonly isAscii: boolean
 
   constructor(
     private readonly bytes: Buffer,
     public at: number,
     readonly end: number,
   ) {
-    this.isAscii = end - at > LARGEST_PIECE && isAscii(bytes.subarray(at, end))
     this.nextPiece()
   }
 
@@ -112,7 +107,7 @@ export class Cursor {
     return this.piece.slice(start, end)
   }
 
-  /** One that has an escape, or does not end in this piece. */
+  /** A string that has an escape, or does not end in this piece. */
   private awkwardString(): string {
     const { bytes } = this
     let end = this.find(QUOTE, this.at)
@@ -129,7 +124,7 @@ export class Cursor {
     return text.includes('\\') ? JSON.parse(`"${text}"`) : text
   }
 
-  /** One that has a sign, a fraction or an exponent, or is long. */
+  /** A number that has a sign, a fraction or an exponent, or is long. */
   private awkwardNumber(): number {
     const { bytes, at: start } = this
     const sign = bytes[start] === MINUS ? -1 : 1
@@ -163,7 +158,7 @@ export class Cursor {
     return isBytePerCharacter && end <= pieceEnd ? piece.slice(at - shift, end - shift) : this.decode(end)
   }
 
-  /** The same, and it goes past that place. */
+  /** As `textTo`, and moves past the quote or line feed that stands at that place. */
   private takeText(end: number): string {
     const text = this.textTo(end)
     this.shift += end - this.at - text.length
@@ -181,7 +176,8 @@ export class Cursor {
   }
 
   private decode(end: number): string {
-    return this.bytes.toString(this.isAscii ? 'latin1' : undefined, this.at, end)
+    // With no encoding named, Node takes UTF-8 and skips looking it up.
+    return this.bytes.toString(undefined, this.at, end)
   }
 
   private findEscape(): void {
@@ -189,12 +185,8 @@ export class Cursor {
     this.nextEscape = found < 0 ? this.piece.length : found
   }
 
-  /** Most searches end within a few bytes, sooner than a call of `indexOf` begins. */
   private find(byte: number, from: number): number {
-    const { bytes } = this
-    let at = from
-    while (at < from + 32 && at < this.end && bytes[at] !== byte) at++
-    if (bytes[at] !== byte) at = bytes.indexOf(byte, at)
+    const at = this.bytes.indexOf(byte, from)
     if (at < 0 || at >= this.end) throw damaged()
     return at
   }

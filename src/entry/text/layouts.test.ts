@@ -2,6 +2,7 @@ import { inspect } from 'node:util'
 import { describe, expect, test } from 'vitest'
 import { z } from 'zod'
 import { randomShape } from '../../../test/support/random-shape.js'
+import { MAX_DEPTH } from '../../base/limits.js'
 import { generate } from '../../gate/compat/generate.js'
 import { conform } from '../../shape/conform.js'
 import { copierOf } from '../../shape/copier.js'
@@ -108,9 +109,13 @@ const named = (count) => Object.fromEntries(Array.from({ length: count }, (_, at
 test.each([
   ['records', z.array(z.record(s, z.number())), [{}, named(8), named(9), { ...named(9), $d: 1 }]],
   ['an object with other fields', o({ z: s.optional(), b: z.date().optional() }).catchall(z.date()), { z: '', y: new Date(1), a: new Date(2) }],
+  ['a record with keys that are numbers', o({ 5: s, z: s }).catchall(s), { 2: 'b', 5: 'a', 10: 'c', z: '', '-1': '', $x: '' }],
   ['a record with the key __proto__', z.record(s, o({ a: s })), JSON.parse('{"__proto__":{"a":"b"}}')],
   ['Maps', z.array(z.map(z.array(s), z.map(s, z.bigint()))), [new Map(), new Map([[[], new Map()], [['a'], new Map([['b', -5n]])]])]],
   ['a union of five objects', z.array(z.union([z.date(), z.null(), ...[...'abcde'].map((name) => o({ [name]: s }))])), [{ e: '' }, null, { a: '' }, new Date(0), { c: '' }]],
+  ['lists of tuples', z.array(z.array(z.tuple([z.number(), z.date()]))), [[], [[0.5, new Date(1)]], [[1 / 3, new Date(1)], [1, new Date(2)]]]],
+  ['a union of lists of tuples', z.array(z.array(z.union([z.tuple([z.number()]), z.tuple([s])]))), [[[1 / 3]], [['']]]],
+  ['one member twice, in two orders', z.union([o({ b: s, a: s }), o({ a: s, b: s })]), { b: '', a: '' }],
   ['unknown parts', o({ a: z.unknown(), b: z.array(z.unknown()) }), { a: { z: new Set([1n]), $n: '$' }, b: [null, new Date(1)] }],
 ])('%s can be stepped through, with keys in their order', (_, schema, value) => {
   const shape = shapeOf(schema)
@@ -130,15 +135,31 @@ test('nested unions with no tag are written in linear time', () => {
   expect(reads).toBeLessThan(1000)
 })
 
+test('a value at the limit of depth comes back through every kind of container', () => {
+  const Deep = z.lazy(() =>
+    z.union([z.null(), z.tuple([Deep]), z.record(s, Deep), z.map(s, Deep), z.set(Deep)]),
+  )
+  const wrappers = [(it) => [it], (it) => ({ a: it }), (it) => new Map([['', it]]), (it) => new Set([it])]
+  let value = null
+  for (let depth = 0; depth < MAX_DEPTH; depth++) value = wrappers[depth % 4](value)
+  const shape = shapeOf(Deep)
+  const text = writeText(orderedJsonLayout(shape), conform(shape, value))
+  expect(encodeJson(read(orderedJsonLayout(shape), text))).toEqual(encodeJson(value))
+  expect(() => conform(shape, [value])).toThrow('levels deep')
+})
+
 test('shapes with one id read what each other wrote', () => {
   const object = () => ({
     kind: 'object',
     fields: new Map([...'ba'].map((name) => [name, { shape: { kind: 'null' }, optional: false }])),
   })
+  const list = (items) => ({ kind: 'array', items })
+  const tuple = () => ({ kind: 'array', prefix: [{ kind: 'number' }], items: { kind: 'null' } })
   const empty = (kind) => ({ kind: 'array', items: { kind }, maxItems: 0 })
   for (const [one, other, value] of [
     [object(), { kind: 'union', members: [object(), object()] }, { b: null, a: null }],
     [empty('any'), empty('string'), []],
+    [list(tuple()), list({ kind: 'union', members: [tuple(), tuple()] }), [[1 / 3]]],
   ]) {
     expect(shapeId(one)).toBe(shapeId(other))
     expect(writeText(orderedJsonLayout(other), value)).toBe(writeText(orderedJsonLayout(one), value))

@@ -10,7 +10,7 @@ import type { ArrayShape, ClassShape, MapShape, ObjectShape, Shape } from '../..
 import { storedSide } from '../../shape/stored-side.js'
 import { kindOfShape, kindOfValue } from '../../shape/values.js'
 import { isTag } from '../json-codec.js'
-import { type Cursor, damaged, writeString } from './cursor.js'
+import { type Cursor, damaged, EXACT_DIGITS, writeString } from './cursor.js'
 import {
   type FieldLayout,
   type Fields,
@@ -68,6 +68,7 @@ function bytesOf(text: string): Uint8Array {
   return new TextEncoder().encode(text)
 }
 
+/** Moves on by `length`, and gives `value`. What is read for `value` therefore comes before what is stepped over. */
 function stepOver<T>(cursor: Cursor, length: number, value: T): T {
   cursor.at += length
   return value
@@ -150,8 +151,7 @@ function blanks(count: number): Layout {
     },
     read(cursor) {
       let number = 0
-      for (let bit = 0; bit < width; bit++)
-        number = 2 * number + stepOver(cursor, 1, Number(cursor.peek() === TAB))
+      for (let bit = 0; bit < width; bit++, cursor.at++) number = 2 * number + (cursor.peek() === TAB ? 1 : 0)
       return number
     },
   }
@@ -170,10 +170,7 @@ function memberLayout(shape: Member): Layout {
     case 'map':
       return mapLayout(shape)
     case 'array':
-      // A list that must be empty has one id, whatever its items are said to be.
-      return isAny(shape.items) && !shape.prefix?.length && shape.maxItems !== 0
-        ? JSON_LINE
-        : arrayLayout(shape)
+      return listLayout(shape)
     case 'object':
       return shape.rest && shape.fields.size === 0 ? recordLayout(shape, shape.rest) : objectLayout(shape)
     default:
@@ -184,20 +181,46 @@ function memberLayout(shape: Member): Layout {
 /** `JSON.parse` is slow to start, and then adds names to an object twice as fast as code can. */
 const MOST_NAMES_READ = 8
 
-/** A record has no names to step over. A long one of primitives is left to `JSON.parse`, and starts with `{ ` to say so. */
+/** A record has no names to step over, so a long one of primitives is left to `JSON.parse`. */
 function recordLayout(shape: ObjectShape, rest: Shape): Layout {
   if (isAny(rest)) return JSON_LINE
-  const short = objectLayout(shape)
-  if (!membersOf(rest).every((member) => PRIMITIVES.has(kindOfShape(member)))) return short
+  const stepped = objectLayout(shape)
+  if (!membersOf(rest).every((member) => PRIMITIVES.has(kindOfShape(member)))) return stepped
+  return orLine(stepped, (record: Fields) => Object.keys(record).length > MOST_NAMES_READ)
+}
+
+/** Nor has a list of tuples, such as points. It is left to `JSON.parse` if it starts with numbers that are slow to read. */
+function listLayout(shape: ArrayShape): Layout {
+  const { prefix, items, maxItems } = shape
+  const stepped = arrayLayout(shape)
+  // A list that must be empty has one id, whatever its items are said to be.
+  if (prefix?.length || maxItems === 0) return stepped
+  if (isAny(items)) return JSON_LINE
+  if (!membersOf(items).every(isTuple) || distinctMembers(items).length !== 1) return stepped
+  return orLine(stepped, (list: unknown[][]) => list.slice(0, 3).some((it) => it.some(isLongNumber)))
+}
+
+function isTuple(shape: Shape): boolean {
+  return shape.kind === 'array' && Boolean(shape.prefix?.length) && shape.maxItems !== 0
+}
+
+function isLongNumber(value: unknown): boolean {
+  return typeof value === 'number' && value !== Number(value.toPrecision(EXACT_DIGITS))
+}
+
+/** Writes some values as a `JSON_LINE`, and says so with a space after the opening bracket or brace. */
+function orLine(stepped: Layout, isLine: (value: never) => boolean): Layout {
   return {
-    write: (record: Fields) =>
-      Object.keys(record).length > MOST_NAMES_READ
-        ? `{ ${JSON_LINE.write(record as never).slice(1)}`
-        : short.write(record as never),
-    read: (cursor) => (cursor.isBefore(SPACE) ? JSON_LINE : short).read(cursor),
+    write(value) {
+      if (!isLine(value)) return stepped.write(value)
+      const line = JSON_LINE.write(value)
+      return `${line[0]} ${line.slice(1)}`
+    },
+    read: (cursor) => (cursor.isBefore(SPACE) ? JSON_LINE : stepped).read(cursor),
   }
 }
 
+/** `{"$n":inner}`, as the general codec tags a value that JSON lacks. */
 function tagged(
   tag: string,
   inner: Layout,
@@ -258,11 +281,15 @@ function mapLayout(shape: MapShape): Layout {
     read(cursor) {
       const map = new Map()
       cursor.at += '{"$m":'.length
+      // The cursor stands on the list's opening bracket, or on the comma before a pair.
       while (cursor.isBefore(OPENS_PAIR)) {
-        map.set(keys.read(stepOver(cursor, 2, cursor)), values.read(stepOver(cursor, 1, cursor)))
-        cursor.at++
+        cursor.at += ',['.length
+        const key = keys.read(cursor)
+        cursor.at += ','.length
+        map.set(key, values.read(cursor))
+        cursor.at += ']'.length
       }
-      return stepOver(cursor, map.size > 0 ? 2 : 3, map)
+      return stepOver(cursor, map.size > 0 ? ']}'.length : '[]}'.length, map)
     },
   }
 }

@@ -11,7 +11,8 @@ import { type Layout, UNWRITABLE } from './layout.js'
 export function distinctMembers(shape: Shape): readonly Member[] {
   const simplest = simplifyMembers(membersOf(shape))
   if (simplest.length < 2) return simplest
-  const byId = new Map(simplest.map((member) => [shapeId(member), member]))
+  // Of two with one id the first is kept, as `conform` would choose it, for the order of its fields.
+  const byId = new Map(simplest.reverse().map((member) => [shapeId(member), member]))
   return [...byId.keys()].sort().map((id) => byId.get(id) as Member)
 }
 

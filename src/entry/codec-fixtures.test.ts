@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { CODEC_CASES, oldest } from '../../test/support/codec-cases.js'
-import { fleet } from '../../test/support/fleet.js'
+import { fleet, range } from '../../test/support/fleet.js'
 import { decodeLayer } from './layers.js'
 import { parseStored } from './parse.js'
 
@@ -39,4 +39,20 @@ test('ordered JSON is still written with the same hints, which a reader without 
   const textOf = ({ bytes, layers: [{ start, end }] }) => bytes.toString('utf8', start, end)
   expect(textOf(parseStored(await world.raw('sw:thing:a')))).toBe(textOf(stored))
   expect(decodeLayer(stored, stored.layers[0])).toStrictEqual(value)
+})
+
+test.each([
+  ['a dictionary', 'Ada', 0x82],
+  ['deflate', 'ab'.repeat(4000), 0x42],
+])('the hints survive compression with %s', async (_, name, codec) => {
+  const { contract, value } = CODEC_CASES['ordered JSON with hints']
+  const world = fleet()
+  const writer = world.client().cache(contract, { ttl: '1h', compress: true })
+  // A dictionary is made from the first values.
+  for (const key of range(30)) await writer.set(key, { ...value, name })
+  await world.idle()
+  await writer.set('a', { ...value, name })
+  expect(parseStored(await world.raw('sw:thing:a')).layers[0].codec).toBe(codec)
+  expect(await world.client().cache(contract, { ttl: '1h' }).get('a')).toStrictEqual({ ...value, name })
+  expect(await world.client().cache(oldest, { ttl: '1h' }).get('a')).toStrictEqual({ name })
 })

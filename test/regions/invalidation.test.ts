@@ -277,6 +277,23 @@ test('the first instance of a region that had none serves nothing old before it 
   expect([await second.rowOf('b'), second.events]).toEqual([1, []])
 })
 
+test('a region that is added costs the others no entries, and is followed', async () => {
+  const { join, clock, db, stores, settle } = threeRegions()
+  const { ap } = stores
+  Reflect.deleteProperty(stores, 'ap')
+  const before = join('us')
+  await settle()
+  for (const key of ['a', 'b']) await before.rowOf(key)
+  await clock.run(before.client.close())
+
+  stores.ap = ap
+  const after = join('us')
+  db.row = 2
+  await clock.run(join('ap').cache.delete('a'))
+  await settle()
+  expect([await after.rowOf('a'), await after.rowOf('b')]).toEqual([2, 1])
+})
+
 test('an idle region stays warm, on a few commands a minute', async () => {
   const { join, clock, db, stores, settle } = threeRegions()
   let commands = 0

@@ -122,6 +122,9 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
   return {
     now: () => local.now(),
     isRemote: local.isRemote,
+    // That is asked of a load's commit, which is not recorded. Under `replicaLag` its batch may wait for a read.
+    writesInOneTrip: local.writesInOneTrip && settings.replicaLag === 0,
+    evicts: local.evicts,
     partition: local.partition?.bind(local),
     shard: local.shard?.bind(local),
     watch: local.watch?.bind(local),

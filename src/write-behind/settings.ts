@@ -38,6 +38,12 @@ export function toSettings(contract: string, given: unknown): [Settings, Options
   const named = (option: string): string => `${contract}: ${option}`
   if (typeof (queue as Store | undefined)?.retain !== 'function')
     throw optionError(named('queue'), 'a store that keeps its data, such as postgresStore(…)', typeof queue)
+  if ('isRegional' in (queue as Store))
+    throw new OptionError(
+      named(
+        'queue cannot be a regionalStore, whose regions would each have their own. Give all of them one store.',
+      ),
+    )
   checkFunction(named('saveMany'), saveMany ?? null)
   if (typeof origin !== 'string' || !origin) throw optionError(named('origin'), 'a name', origin)
   if (!rest.load && !rest.loadMany)

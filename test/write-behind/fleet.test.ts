@@ -53,6 +53,18 @@ describe('instances at different distances from the queue', () => {
     await world.run(stop())
   })
 
+  it('let a far one save the rest of a batch, though it cannot keep up with one of its keys', async () => {
+    const world = behindFleet()
+    const near = at(world, 2, { client: world.withoutBudget })
+    await world.run(near.setMany(['hot', 'cold'].map((key) => [key, 1])))
+    const stop = keepWriting([near], (cache) => cache.set('hot', 2))
+    const far = at(world, 80)
+    await world.clock.advance(3000)
+    expect(world.rows.get('cold')).toBe(1)
+    await world.run(stop().then(() => far.flush()))
+    expect(world.rows.get('hot')).toBe(2)
+  })
+
   it('never take a write as replaced by an update that did not see it', async () => {
     const world = behindFleet()
     const stop = keepWriting([at(world, 4)], (cache) => cache.update('k', (it = 0) => it + 1))

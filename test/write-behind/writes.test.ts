@@ -440,7 +440,7 @@ describe('a queue that has lost data', () => {
 
   it('saves a write whose listing a failover lost, just before its record was stored', async () => {
     const world = behindFleet()
-    let onFailover: (() => void) | undefined
+    let [onFailover, hasFailedOver] = [() => {}, false]
     const queue = {
       ...world.queue,
       watch(onChange) {
@@ -448,17 +448,17 @@ describe('a queue that has lost data', () => {
         return () => {}
       },
       async write(writes) {
-        if (onFailover && writes.some(({ key, action }) => key.endsWith(':k') && action === 'put')) {
+        if (!hasFailedOver && writes.some(({ key, action }) => key.endsWith(':k') && action === 'put')) {
           await loseLedger(world)
           onFailover()
-          onFailover = undefined
+          hasFailedOver = true
         }
         return world.queue.write(writes)
       },
     }
     const cache = world.instance(counts, { queue })
     await world.run(cache.set('k', 1).then(() => cache.flush()))
-    expect([world.rows.get('k'), onFailover]).toEqual([1, undefined])
+    expect([world.rows.get('k'), hasFailedOver]).toEqual([1, true])
   })
 
   it('saves a write that replaces one which is no longer listed', async () => {

@@ -39,6 +39,8 @@ export type { RegionalStoreOptions, RegionEvents }
 
 /** What {@link regionalStore} gives. */
 export interface RegionalStore extends Store {
+  /** Says that each region holds values of its own, so that `writeBehind` refuses the store as a queue. */
+  readonly isRegional: true
   /**
    * Listens for an event, until the result is called. With no listener, one that needs attention is a process warning.
    *
@@ -122,6 +124,7 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
   return {
     now: () => local.now(),
     isRemote: local.isRemote,
+    isRegional: true,
     // That is asked of a load's commit, which is not recorded. Under `replicaLag` its batch may wait for a read.
     writesInOneTrip: local.writesInOneTrip && settings.replicaLag === 0,
     evicts: local.evicts,

@@ -150,10 +150,11 @@ export class Instance {
     const { dice } = this.world
     const late = <T>(reply: Promise<T>): Promise<T> =>
       reply.finally(() => (this.state === 'stalled' ? this.awake() : undefined))
+    const isRemote = dice.chance(0.8)
     return {
       ...store,
-      isRemote: dice.chance(0.8),
-      writesInOneTrip: true,
+      isRemote,
+      writesInOneTrip: isRemote,
       // As in a cluster, tags' keys may travel apart from the entries that were asked for with them.
       partition: dice.chance(0.3) ? (key) => Number(key.includes('!tag:')) : undefined,
       read: (keys) => late(store.read(keys)),

@@ -123,7 +123,8 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
     name,
     adopting?.oldKeys,
   )
-  const tagged = withTags(repaired, { version, tokens, tagsFor, keyTagsOf, store, longestLife })
+  const { lastSeenTags } = runtime
+  const tagged = withTags(repaired, { version, tokens, lastSeenTags, tagsFor, keyTagsOf, store, longestLife })
   const entries = afterCommits(tagged, runtime.commits)
 
   // Calling origins.
@@ -131,9 +132,9 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
   const calls = new OriginCalls(runtime, settings, stats)
   const loader = new Loader(settings, calls, entries, runtime)
   const batchSize = settings.loadMany ? MAX_KEYS_PER_LOAD : 1
-  // A store in this process has no trip to save. Under `adopt`, old code in this process expects to find its key filled.
-  const commits = store.isRemote && !adopt ? runtime.commits : undefined
-  const commitHasSteps = Boolean(tagsFor || compressor || !store.writesInOneTrip)
+  // The next read looks in a local tier, which keeps only what has been stored. Old code looks in its own key.
+  const commits = store.writesInOneTrip && !localSettings && !adopt ? runtime.commits : undefined
+  const commitHasSteps = Boolean(tagsFor || compressor)
   const flights = new Flights({
     entries,
     leases,

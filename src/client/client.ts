@@ -171,6 +171,8 @@ export class Client<Types extends GeneratedTypes = GeneratedTypes> {
    * ```
    */
   async warm(options: WarmOptions = {}): Promise<WarmResult> {
+    const landing = this.#open().commits.allLanded()
+    if (landing) await landing
     return new Warming(this.#open(), options).run()
   }
 

@@ -24,6 +24,7 @@ import { Repairs } from './failover/repairs.js'
 import { tagInvalidator } from './failover/tags.js'
 import { Waits } from './load/waits.js'
 import { type CacheStats, emptyCacheStats, type Stats, sumCacheStats } from './stats.js'
+import { type LastSeenTags, lastSeenTags } from './tags/read-ahead.js'
 import { TagTokens } from './tags/tokens.js'
 import type { Warmable } from './warm/gauge.js'
 import { Samples } from './warm/samples.js'
@@ -54,6 +55,7 @@ export class Runtime {
   readonly leases: Leases
   readonly commits: PendingCommits
   readonly tokens: TagTokens
+  readonly lastSeenTags: LastSeenTags = lastSeenTags()
   readonly goLive: GoLive
   /** The newest versions of the caches that have not gone live yet. */
   readonly #notLive = new Map<string, Version>()
@@ -114,7 +116,7 @@ export class Runtime {
     this.changes = new Changes(store, this.keyspace.changes, (reason) => this.events.emit('error', reason))
     this.unconfirmed = new UnconfirmedWrites(this.link, this.keyspace.changes, clock)
     this.leases = new Leases(this.link, this.unconfirmed, clock, storeTimeout)
-    this.commits = new PendingCommits(clock, storeTimeout)
+    this.commits = new PendingCommits(store.identity, clock, storeTimeout)
     this.tokens = new TagTokens(this)
     this.goLive = new GoLive(this, clock, this.handover?.goLiveTimes)
     this.onHeartbeat.set('go-live', () => this.goLive.refresh())

@@ -3,12 +3,15 @@ import { expect, test, vi } from 'vitest'
 import { isEntryStamp } from '../../src/entry/format.js'
 import { deferred, fleet, range, words } from '../support/fleet.js'
 
-/** A client of a remote store, on whose way there every entry is held until `land`. */
+const UNHELD = 'unheld'
+
+/** A client of a remote store, on whose way there every entry but `UNHELD` is held until `land`. */
 function setUp(options = {}, { writesInOneTrip = true, ...clientOptions } = {}) {
   const world = fleet()
   const gate = deferred()
   const write = async (writes) => {
-    if (writes.some((it) => it.action === 'put' && isEntryStamp(it.bytes))) await gate.promise
+    if (writes.some((it) => it.action === 'put' && isEntryStamp(it.bytes) && !it.key.endsWith(UNHELD)))
+      await gate.promise
     return world.store.write(writes)
   }
   const client = world.client({
@@ -68,11 +71,9 @@ test("the client's next read, update and expire find the entry", async () => {
   expect(await world.clock.run(cache.read('c'))).toMatchObject({ value: 'C', stale: true })
 })
 
-test('a set, delete or invalidation that overtakes the commit wins, in the local tier too', async () => {
-  const local = { maxBytes: 10_000, ttl: '1h' }
-  const { world, client, cache, other, endsAtOnce, land } = setUp({ local, tags: (value) => [value] })
-  await world.clock.run(client.ready())
-  await world.clock.run(client.cache(words, { ttl: '1h', load: () => undefined }).get('first miss'))
+test('a set, delete or invalidation that overtakes the commit wins', async () => {
+  const { world, cache, other, endsAtOnce, land } = setUp({ tags: (value) => [value] })
+  await world.clock.run(cache.get(UNHELD))
   expect(await endsAtOnce(cache.getMany(['a', 'b', 'c', 'd']))).toBe(true)
   const writer = other.cache(words, { ttl: '1h', tags: (value) => [value] })
   await world.clock.run(Promise.all([writer.set('a', 'new'), cache.delete('b'), other.invalidateTags(['C'])]))
@@ -85,16 +86,38 @@ test('a set, delete or invalidation that overtakes the commit wins, in the local
   ])
 })
 
-test.each([
-  ['has tags to check', { tags: () => ['all'] }, {}],
-  ['takes its store several trips', {}, { writesInOneTrip: false }],
-])("a client's first miss waits for a commit that %s", async (_, options, store) => {
-  const { cache, endsAtOnce, land } = setUp(options, store)
+test("each cache's first miss waits for a commit that has tags to check", async () => {
+  const { client, cache, endsAtOnce, land } = setUp({ tags: () => ['all'] })
+  await endsAtOnce(client.cache(words, { ttl: '1h', load: () => undefined, notFoundTtl: 0 }).get('untagged'))
   const first = cache.get('a')
   expect(await endsAtOnce(first)).toBe(false)
   await land()
   expect(await endsAtOnce(first)).toBe(true)
 })
+
+test('every miss waits for a store whose writes take several trips', async () => {
+  const { cache, endsAtOnce, land } = setUp({}, { writesInOneTrip: false })
+  await endsAtOnce(cache.get(UNHELD))
+  const second = cache.get('a')
+  expect(await endsAtOnce(second)).toBe(false)
+  await land()
+  expect(await endsAtOnce(second)).toBe(true)
+})
+
+test.each(['at once', 'after idle'])(
+  'the read after a miss, %s, is served by the local tier',
+  async (when) => {
+    const { world, client, cache, endsAtOnce, land } = setUp({ local: { maxBytes: 10_000, ttl: '1h' } })
+    await world.clock.run(client.ready())
+    const next = cache.get('a').then(async () => {
+      if (when === 'after idle') await client.idle()
+      return cache.read('a')
+    })
+    await endsAtOnce(next)
+    await land()
+    expect(await next).toMatchObject({ value: 'A', source: 'local' })
+  },
+)
 
 test('what a callback throws on a loaded value still rejects the read, and frees the key', async () => {
   const tags = () => {

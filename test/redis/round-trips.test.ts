@@ -30,7 +30,7 @@ async function join(options = {}, prefix = randomUUID()) {
   onTestFinished(() => client.close())
   const cache = client.cache(words, { ttl: '1h', load: (key) => key.toUpperCase(), ...options })
   await client.ready()
-  // With tags or compression, a client's first miss waits for its commit.
+  // With tags or compression, a cache's first miss waits for its commit.
   await cache.get(randomUUID())
   await client.idle()
 
@@ -68,11 +68,11 @@ test.each([
   ])
 })
 
-test('a miss that finds no item waits two trips, and one that fills a local tier too', async () => {
+test('a miss that finds no item waits two trips, and one that fills a local tier waits for its commit', async () => {
   expect(await (await join({ load: () => undefined })).count('a')).toEqual([2, 'origin'])
   const { count } = await join({ local: { maxBytes: 10_000, ttl: '1h' } })
   expect([await count('a'), await count('a')]).toEqual([
-    [2, 'origin'],
+    [3, 'origin'],
     [0, 'local'],
   ])
 })

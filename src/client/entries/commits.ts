@@ -1,5 +1,6 @@
-import { type Clock, waitAtMost } from '../../base/clock.js'
+import { type Clock, systemClock, waitAtMost } from '../../base/clock.js'
 import { TurnoverMap } from '../../base/turnover-map.js'
+import { IS_ON_WORKERS } from '../../base/workers.js'
 import { type LayerDraft, sizeOrFloor } from '../../entry/serialize.js'
 import { LARGE_BYTES } from '../../store/value-sizes.js'
 import type { Entries } from './entries.js'
@@ -7,7 +8,7 @@ import type { Entries } from './entries.js'
 // A miss answers its readers without waiting for the store to acknowledge its commit. That changes nothing about
 // what is stored: the commit still applies only over its lease, which is renewed until then. It does let the caller
 // come back before the commit has landed. A `set` or a delete needs no care, since it voids the lease if it is first.
-// A read or an `expire` would find the lease in place of the entry, so each waits for the commit.
+// A read, an `expire` or a scan would find the lease in place of the entry, so each waits for the commit.
 
 /** What the pending commits of one client may hold. Past it, readers wait for their commits, which slows the misses. */
 const MAX_PENDING_BYTES = 8 * 1024 * 1024
@@ -15,64 +16,64 @@ const MAX_PENDING_BYTES = 8 * 1024 * 1024
 const LEAST_BYTES = 8 * 1024
 
 /** A load's commit that is on its way to the store. */
-export interface PendingCommit {
-  readonly key: string
-  readonly bytes: number
+interface PendingCommit {
+  /** The `identity` of its store. */
+  readonly store: string | undefined
   readonly ended: Promise<unknown>
 }
 
+/** By store key. The clients of a process share this, so that each finds what another has just loaded. */
+const IN_PROCESS = new TurnoverMap<string, PendingCommit>()
+
 /** A client's commits that may land after their readers have been answered. */
 export class PendingCommits {
-  readonly #byKey = new TurnoverMap<string, PendingCommit>()
+  readonly #byKey: TurnoverMap<string, PendingCommit>
   #bytes = 0
-  #isFirst = true
-  #answers: (() => void)[] = []
+  readonly #answers: (() => void)[] = []
 
   constructor(
+    private readonly store: string | undefined,
     private readonly clock: Clock,
     private readonly storeTimeout: number,
-  ) {}
+  ) {
+    // A client on a simulated clock stands for a process of its own. On Workers, no request may wait for another.
+    this.#byKey = clock === systemClock && !IS_ON_WORKERS ? IN_PROCESS : new TurnoverMap()
+  }
 
   /**
-   * Calls `answer` once the commit has been sent, or if it `hasSteps` to take first, once they have begun. `remove`
-   * the result when it has ended. Gives `undefined` if the readers must wait for that: there is no room, or the
-   * entry is so large that it may queue behind others.
+   * Calls `answer` once the commit's first command has been sent, and gives a function to call when it has ended.
+   * Gives `undefined` if the readers must wait for that end: there is no room, the entry is so large that it may
+   * queue behind others, or another commit is pending under the same key.
    */
   add(
     key: string,
     layers: readonly LayerDraft[],
-    hasSteps: boolean,
     ended: Promise<unknown>,
     answer: () => void,
-  ): PendingCommit | undefined {
-    // `process.exit` would cut such steps short, and a client's first miss may be a script's only one.
-    if (hasSteps && this.#isFirst) {
-      ended.then(this.#endFirst, this.#endFirst)
-      return undefined
-    }
+  ): (() => void) | undefined {
     const bytes = sizeOrFloor(layers, LEAST_BYTES)
-    if (bytes >= LARGE_BYTES || this.#bytes + bytes > MAX_PENDING_BYTES) return undefined
-    const commit = { key, bytes, ended }
+    if (bytes >= LARGE_BYTES || this.#bytes + bytes > MAX_PENDING_BYTES || this.#byKey.get(key))
+      return undefined
     this.#bytes += bytes
-    this.#byKey.set(key, commit)
+    this.#byKey.set(key, { store: this.store, ended })
     if (this.#answers.push(answer) === 1) this.clock.defer(this.#answerOnceSent)
-    return commit
-  }
-
-  remove(commit: PendingCommit): void {
-    this.#endFirst()
-    this.#bytes -= commit.bytes
-    if (this.#byKey.get(commit.key) === commit) this.#byKey.delete(commit.key)
+    return () => {
+      this.#bytes -= bytes
+      this.#byKey.delete(key)
+    }
   }
 
   /** Waits for a key's commit, for `storeTimeout` at most; `undefined` if it has none. */
   landed(key: string): Promise<void> | undefined {
     const commit = this.#byKey.size === 0 ? undefined : this.#byKey.get(key)
-    return commit && waitAtMost(this.clock, this.storeTimeout, commit.ended)
+    if (!commit || commit.store !== this.store) return undefined
+    return waitAtMost(this.clock, this.storeTimeout, commit.ended)
   }
 
-  readonly #endFirst = (): void => {
-    this.#isFirst = false
+  /** Like `landed` for every key, before a scan. */
+  allLanded(): Promise<unknown> | undefined {
+    const waits = this.#byKey.entries().flatMap(([key]) => this.landed(key) ?? [])
+    return waits.length > 0 ? Promise.all(waits) : undefined
   }
 
   /**
@@ -87,7 +88,7 @@ export class PendingCommits {
   }
 }
 
-/** Entries in which a client finds what its own misses have loaded. */
+/** Entries in which a client finds what the misses of its process have loaded. */
 export function afterCommits(inner: Entries, commits: PendingCommits): Entries {
   return {
     ...inner,

@@ -6,7 +6,7 @@ import type { LoadLimit } from '../../origin/load-limit.js'
 import type { Slot } from '../../origin/slots.js'
 import { Worklist } from '../../origin/worklist.js'
 import type { Seen } from '../../store/link.js'
-import type { PendingCommit, PendingCommits } from '../entries/commits.js'
+import type { PendingCommits } from '../entries/commits.js'
 import type { Commit, Draft, Entries, Item } from '../entries/entries.js'
 import { type Holder, heldAs, type Lease, type Leases } from '../entries/leases.js'
 import type { Committed, Loaded, Loader } from './loader.js'
@@ -35,7 +35,7 @@ export interface FlightParts {
   readonly leases: Pick<Leases, 'holding'>
   /** Absent if readers are to wait for their commits. */
   readonly commits: PendingCommits | undefined
-  /** Whether a commit is more than one command sent at once, as with tags, compression or a store that reads first. */
+  /** Whether a commit is more than one command sent at once, as with tags or compression. */
   readonly commitHasSteps: boolean
   readonly loader: Loader
   readonly limit: LoadLimit
@@ -51,6 +51,7 @@ export interface FlightParts {
 export class Flights {
   readonly #latest = new TurnoverMap<string, Flight>()
   readonly #queue: Worklist<Flight>
+  #hasCommitted = false
 
   constructor(private readonly parts: FlightParts) {
     this.#queue = new Worklist<Flight>(parts.limit, {
@@ -166,7 +167,7 @@ export class Flights {
   async #commit(flight: Flight, load: Promise<Loaded>, holder: Holder): Promise<void> {
     const { loader, commits, commitHasSteps } = this.parts
     const { item, lease, commit, ended } = flight
-    let pending: PendingCommit | undefined
+    let endPending: (() => void) | undefined
     try {
       const loaded = await load
       if (!lease || !commit)
@@ -174,17 +175,20 @@ export class Flights {
       // Before any reader is answered, since what the user's callbacks throw is the readers' error.
       const draft = loader.draft(item, loaded)
       const landing = this.#land(draft, loaded, commit, lease, holder)
-      pending = commits?.add(item.storeKey, draft?.layers ?? [], commitHasSteps, landing, () =>
-        ended.resolve({ loaded, isStored: false, landing }),
-      )
+      // `process.exit` would cut a commit's steps short, and a cache's first miss may be a script's only one.
+      if (!commitHasSteps || this.#hasCommitted) {
+        const answerEarly = (): void => ended.resolve({ loaded, isStored: false, landing })
+        endPending = commits?.add(item.storeKey, draft?.layers ?? [], landing, answerEarly)
+      }
       const committed = await landing
+      this.#hasCommitted = true
       this.#end(flight).resolve(committed)
     } catch (error) {
       // Before its readers hear, so that their next read does not find the lease.
       if (lease) await holder.release(lease)
       this.#end(flight).reject(error)
     } finally {
-      if (pending) commits?.remove(pending)
+      endPending?.()
     }
   }
 

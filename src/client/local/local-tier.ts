@@ -80,14 +80,12 @@ export class LocalTier implements Subscriber {
     if (!this.#isUp) return this.inner(request)
     const since = this.#changes
     this.#reading++
-    let answer: Answer | undefined
     try {
-      answer = await this.inner(request)
+      const answer = await this.inner(request)
+      this.#keep(request, answer, since)
       return answer
     } finally {
-      // A miss may be answered before it is stored. Changes are noted until then, since only what is stored is kept.
-      if (answer?.committed) answer.committed.then((it) => this.#endRead(request, it, since)).catch(() => {})
-      else this.#endRead(request, answer, since)
+      if (--this.#reading === 0) this.#changedAt.clear()
     }
   }
 
@@ -115,14 +113,6 @@ export class LocalTier implements Subscriber {
   down(): void {
     this.#isUp = false
     this.#empty()
-  }
-
-  #endRead(request: Request, answer: Answer | undefined, since: number): void {
-    try {
-      if (answer) this.#keep(request, answer, since)
-    } finally {
-      if (--this.#reading === 0) this.#changedAt.clear()
-    }
   }
 
   #noteChange(key: string): void {

@@ -87,18 +87,15 @@ export class Misses {
 
   /** Gives each caller a value of its own, or has it look again if the load is too old for it. */
   answer(committed: Committed, request: Request): Answer | Promise<Next> {
-    const { loader, background, wantsEntries } = this.parts
+    const { loader, background } = this.parts
     const { loaded, landing } = committed
     if (!loader.mayAnswer(loaded, request.began)) return this.lookAgain(request)
-    if (!landing) return this.#answerOf(committed, request)
-    const answerLater = (): Promise<Answer> => landing.then((it) => this.#answerOf(it, request))
     // An update builds on the entry, so it needs to know what became of the commit.
-    if (request.mode === 'update') return answerLater()
+    if (landing && request.mode === 'update') return landing.then((it) => this.#answerOf(it, request))
     // Here, and not where the commit began, since a host's `waitUntil` goes by the request that calls it.
     // @fence commit-is-background
-    background.track(landing)
-    const answer = this.#answerOf(committed, request)
-    return wantsEntries ? { ...answer, committed: answerLater().catch(() => answer) } : answer
+    if (landing) background.track(landing)
+    return this.#answerOf(committed, request)
   }
 
   #answerOf({ loaded, bytes }: Committed, request: Request): Answer {

@@ -18,7 +18,7 @@ import {
   type Replacement,
   type Upcoming,
 } from '../entries/entries.js'
-import { TagReadAhead } from './read-ahead.js'
+import { type LastSeenTags, TagReadAhead } from './read-ahead.js'
 import { type Checkpoint, type TagReads, type TagTokens, toTags } from './tokens.js'
 
 const MAX_TAGS = 1000
@@ -59,6 +59,7 @@ export function tagger(
 export interface TagParts {
   readonly version: Version
   readonly tokens: TagTokens
+  readonly lastSeenTags: LastSeenTags
   /** With none, the cache still honours the tags that other releases put on its entries. */
   readonly tagsFor: Tagger | undefined
   readonly keyTagsOf: KeyTagger | undefined
@@ -69,9 +70,9 @@ export interface TagParts {
 /** Entries that count only while none of their tags has been invalidated. `tokens.ts` sets out the protocol. */
 export function withTags(
   inner: Entries,
-  { version, tokens, tagsFor, keyTagsOf, store, longestLife }: TagParts,
+  { version, tokens, lastSeenTags, tagsFor, keyTagsOf, store, longestLife }: TagParts,
 ): Entries {
-  const readAhead = new TagReadAhead(tokens, keyTagsOf)
+  const readAhead = new TagReadAhead(tokens, lastSeenTags, keyTagsOf)
 
   function fetch(item: Item): Promise<Seen> {
     readAhead.start(item)

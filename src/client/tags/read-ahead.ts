@@ -4,7 +4,7 @@ import type { Item } from '../entries/entries.js'
 import type { TagReads, TagTokens } from './tokens.js'
 
 // An entry's tags are known only once it has been read, so checking them would take a second trip. But they can be
-// guessed, from the key or from the last time that this cache saw the entry, and read in the entry's own batch.
+// guessed, from the key or from the last time that this client saw the entry, and read in the entry's own batch.
 // Only names are remembered, and never tokens, so a wrong guess costs the second trip and nothing else.
 
 const MAX_REMEMBERED_BYTES = 8 * 1024 * 1024
@@ -13,20 +13,27 @@ const ITEM_BYTES = 150
 const TAG_BYTES = 32
 const NONE: readonly never[] = []
 
+/** The tags that entries had when they were last seen, by store key. A client's caches share one, and its bound. */
+export type LastSeenTags = LRUCache<string, readonly string[]>
+
+export function lastSeenTags(): LastSeenTags {
+  return new LRUCache({ maxSize: MAX_REMEMBERED_BYTES })
+}
+
 /** Reads the tokens that one cache's entries are likely to carry, beside the entries. */
 export class TagReadAhead {
-  #remembered: LRUCache<string, readonly string[]> | undefined
   /** By the item, which belongs to one call: a read of the same key that began later must not use them. */
   #started: WeakMap<Item, TagReads> | undefined
 
   constructor(
     private readonly tokens: Pick<TagTokens, 'read'>,
+    private readonly lastSeen: LastSeenTags,
     private readonly keyTagsOf: ((item: Item) => readonly string[]) | undefined,
   ) {}
 
   /** Call it as the entry's read is queued. */
   start(item: Item): void {
-    const tags = this.#remembered?.get(item.storeKey) ?? this.#tagsOfKey(item)
+    const tags = this.lastSeen.get(item.storeKey) ?? this.#tagsOfKey(item)
     if (tags.length === 0) return void this.take(item)
     const reads = new Map<string, Promise<Seen>>()
     for (const tag of tags) reads.set(tag, this.tokens.read(tag))
@@ -45,10 +52,9 @@ export class TagReadAhead {
   remember(item: Item, tags: readonly string[]): void {
     const { storeKey } = item
     const ofKey = new Set(this.#tagsOfKey(item))
-    if (tags.every((tag) => ofKey.has(tag))) return void this.#remembered?.delete(storeKey)
+    if (tags.every((tag) => ofKey.has(tag))) return void this.lastSeen.delete(storeKey)
     const size = tags.reduce((sum, tag) => sum + TAG_BYTES + tag.length, ITEM_BYTES + storeKey.length)
-    this.#remembered ??= new LRUCache({ maxSize: MAX_REMEMBERED_BYTES })
-    this.#remembered.set(storeKey, tags, { size })
+    this.lastSeen.set(storeKey, tags, { size })
   }
 
   #tagsOfKey(item: Item): readonly string[] {

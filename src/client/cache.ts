@@ -1,6 +1,6 @@
 import { ClosedError, OptionError } from '../base/errors.js'
 import { checkFunction, checkOptionNames, optionError, toMilliseconds } from '../base/options.js'
-import type { Soon } from '../base/soon.js'
+import { andThen, type Soon } from '../base/soon.js'
 import { pathOf } from '../contract/version.js'
 import { type Key, keyText, ownKey } from '../entry/keys.js'
 import type { BackfillCounts } from '../registry/backfill-order.js'
@@ -135,12 +135,19 @@ export class BoundCache {
     checkOptionNames('backfill', options, ['signal', 'onProgress'])
     checkFunction('onProgress', options.onProgress)
     this.#checked({ signal: options.signal })
-    return new Backfill(this.#parts.backfill, options).run()
+    return this.#scanning(() => new Backfill(this.#parts.backfill, options).run())
   }
 
   async verify(options: VerifyOptions = {}): Promise<VerifyResult> {
-    this.#checkOpen()
-    return this.#parts.verify(options)
+    return this.#scanning(() => this.#parts.verify(options))
+  }
+
+  /** A scan would pass over the lease of a miss that has been answered, and whose commit has yet to land. */
+  #scanning<T>(scan: () => Promise<T>): Soon<T> {
+    return andThen(this.#runtime.commits.allLanded(), () => {
+      this.#checkOpen()
+      return scan()
+    })
   }
 
   #readOne(key: Key, options: ReadOptions | undefined): Soon<Answer> {

@@ -81,14 +81,14 @@ export class Meter {
   #write(period: number): void {
     const { link, keyspace, instance } = this.context
     this.#isWriteDue = false
-    if (!link.isAvailable) return
+    const key = meterKey(keyspace, this.origin)
+    if (!link.isAvailableFor(key)) return
     const to = Math.round(link.store.now())
     const jobs: Record<string, number> = {}
     for (const [name, done] of this.#periods.flatMap((it) => [...it.jobs]))
       jobs[name] = (jobs[name] ?? 0) + done
     const calls = this.#periods.reduce((sum, it) => sum + it.calls, 0)
     const reading: Reading = { from: this.#periods[0]?.from ?? to, to, until: to + 2 * period, calls, jobs }
-    const key = meterKey(keyspace, this.origin)
     const change = {
       member: instance,
       value: JSON.stringify(reading),

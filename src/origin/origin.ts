@@ -52,7 +52,8 @@ export class Origin implements Spender, SlotSource {
   }
 
   get refusal(): DropReason | undefined {
-    if (!this.context.link.isAvailable) return 'store'
+    const { link, keyspace } = this.context
+    if (!link.isAvailableFor(keyspace.budget(this.name))) return 'store'
     if (this.budget.isPaused) return 'paused'
     return this.#backoff.isPaused(this.clock.now()) ? 'backoff' : undefined
   }

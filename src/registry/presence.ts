@@ -126,8 +126,9 @@ export class Presence {
     const { keyspace, instance, handover } = this.options
     // With a handover, the place in the roster is the next request's too.
     if (!this.#announced || this.#failures > 0 || handover) return
-    await this.#tryCall((store) =>
-      store.roster(rosterKeys(keyspace).instances, {
+    const key = rosterKeys(keyspace).instances
+    await this.#tryCall(key, (store) =>
+      store.roster(key, {
         member: instance,
         value: null,
         ttl: INSTANCE_TTL_MS,
@@ -211,7 +212,7 @@ export class Presence {
     // `retirementOf` reckons from the stamp how long entries may last, so on waking it is sent ahead of any write.
     // Otherwise it goes second, since the first answer sets the store's clock.
     const early = isWaking ? await stamp() : undefined
-    const instances = await this.#tryCall((store) => store.roster(keys.instances, mine))
+    const instances = await this.#tryCall(keys.instances, (store) => store.roster(keys.instances, mine))
     if (!instances) return undefined
     const builds = early ?? (await stamp())
     if (!builds) return undefined
@@ -222,7 +223,7 @@ export class Presence {
     const superseded = this.#announced
     this.#announced = build
     if (superseded && superseded !== build && ![...instances.members.values()].includes(superseded)) {
-      await this.#tryCall((store) =>
+      await this.#tryCall(keys.builds, (store) =>
         store.roster(keys.builds, { member: superseded, value: null, ttl, listing: 'none' }),
       )
     }
@@ -233,10 +234,10 @@ export class Presence {
   async #stamp(key: string, change: RosterChange): Promise<Roster | undefined> {
     const sentAt = this.options.link.store.now()
     const listing = this.#builds.listingFor(change)
-    const answer = await this.#tryCall((store) => store.roster(key, { ...change, listing }))
+    const answer = await this.#tryCall(key, (store) => store.roster(key, { ...change, listing }))
     const builds = answer && this.#builds.update(answer, sentAt)
     if (builds || !answer) return builds
-    const whole = await this.#tryCall((store) => store.roster(key))
+    const whole = await this.#tryCall(key, (store) => store.roster(key))
     return whole && this.#builds.update(whole, sentAt)
   }
 
@@ -249,14 +250,15 @@ export class Presence {
     if (!bytes) return false
     const when = { startsWith: bytes.subarray(0, RECORD_START_BYTES), length: bytes.length }
     const key = registryKey(this.options.keyspace)
-    const results = await this.#tryCall((store) => store.write([{ key, when, action: 'inspect' }]))
+    const results = await this.#tryCall(key, (store) => store.write([{ key, when, action: 'inspect' }]))
     return results?.[0]?.applied === true
   }
 
   async #syncRecord(isFleetAsItWas: boolean): Promise<void> {
     const { keyspace } = this.options
     if (isFleetAsItWas && this.#verifying === 0 && (await this.#isRecordUnchanged())) return
-    const [stored] = (await this.#tryCall((store) => store.read([registryKey(keyspace)]))) ?? []
+    const key = registryKey(keyspace)
+    const [stored] = (await this.#tryCall(key, (store) => store.read([key]))) ?? []
     if (stored === undefined || (stored && this.#copy?.bytes.equals(stored))) return
     if (stored) {
       const found = decodePublished(stored)
@@ -275,7 +277,7 @@ export class Presence {
       if (published === found) return
     }
     const bytes = this.#copy?.bytes
-    if (bytes) await this.#tryCall((store) => store.write([replacing(keyspace, stored, bytes)]))
+    if (bytes) await this.#tryCall(key, (store) => store.write([replacing(keyspace, stored, bytes)]))
   }
 
   #publishedConflicts(): string[] {
@@ -284,16 +286,16 @@ export class Presence {
 
   /**
    * Gives `undefined` for a failure. The link emits an error for each failure that it sees, so all but the first
-   * of an outage are hidden from it.
+   * of an outage are hidden from it. The key lets a cluster's link blame the one shard that is silent.
    */
-  async #tryCall<T>(operation: (store: Store) => Promise<T>): Promise<T | undefined> {
+  async #tryCall<T>(key: string, operation: (store: Store) => Promise<T>): Promise<T | undefined> {
     let isQuiet = this.#failures > 0
     const suppressRepeat = (error: unknown): undefined => {
       if (!isQuiet) throw error
       return undefined
     }
     const result = await this.options.link
-      .call((store) => operation(store).catch(suppressRepeat))
+      .call((store) => operation(store).catch(suppressRepeat), key)
       .catch(() => undefined)
     // After the deadline, a hidden failure would look to the link like a late answer, and prompt a probe.
     isQuiet = false

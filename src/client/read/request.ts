@@ -66,8 +66,6 @@ export interface Answer {
   /** The entry that the value came from, if the store is known to hold it, and the layer. */
   readonly entry?: Entry | undefined
   readonly base?: Layer | undefined
-  /** If the read was answered before its load was stored: the same answer, with its entry, once that has ended. */
-  readonly committed?: Promise<Answer> | undefined
   /** What the key held, if that was of no use. */
   readonly unusable?: Seen
   /** Set if there is no value, and no origin has said that there is none. */

@@ -29,7 +29,7 @@ test('while the shard of the tally and the rosters is silent, only what needs th
   silent.pause()
   onTestFinished(silent.resume)
 
-  // A heartbeat that goes unanswered opens the circuit of the commands that name no key.
+  // A heartbeat that goes unanswered opens the circuit of its shard.
   await plain.client.ready()
   expect(plain.client.stats()).toMatchObject({ circuitOpen: true })
   for (const [{ items }, id] of [

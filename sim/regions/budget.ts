@@ -1,8 +1,9 @@
-// A migration in every region at once, with each call of the origin checked against the one budget.
+// A migration in every region at once, with each call of the origin checked against the one budget. Only waiting
+// callers may go past it, and only by the share of each region that was cut off from home.
 
 import { z } from 'zod'
 import { sleep } from '../../src/base/clock.js'
-import { contract, createClient, type Store } from '../../src/index.js'
+import { contract, createClient, OverBudgetError, type Store } from '../../src/index.js'
 import { encodeThrottle, throttleKey } from '../../src/origin/throttle.js'
 import { Keyspace } from '../../src/store/keyspace.js'
 import { Instance } from './instance.js'
@@ -13,13 +14,20 @@ const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), { hydra
 const KEYS = 40
 /** A block's term, the age of an instance's copy of the throttle, a late reply, and the longest call. */
 const THROTTLE_MS = 4000
+/** By then a region that is cut off has used up the slots and tickets that it had from home. */
+const LEFTOVERS_MS = 2500
 
 export async function runBudget(world: World): Promise<void> {
   const { dice, clock } = world
   const concurrency = dice.pick([1, 2, 5])
   const perSecond = dice.pick([undefined, 4, 12])
   const longestCall = dice.pick([20, 300])
-  const begun: number[] = []
+  // An instance whose own store fails takes a share by itself, as it does in one region.
+  const hasCallers = !world.isRough && dice.chance(0.5)
+  const shareOf = (limit: number): number => (hasCallers ? Math.max(1, limit / REGIONS.length) : 0)
+  const begun: { readonly instance: Instance; readonly at: number }[] = []
+  /** When each region that has been cut off from home was cut off, or `Infinity` if it is back. */
+  const cutAt = new Map<string, number>()
   const inFlight = new Set<{ readonly instance: Instance }>()
   let pausedAt = Number.POSITIVE_INFINITY
   // A call begins after its lock is taken, which on a rough network can bunch up calls that were granted apart.
@@ -28,22 +36,33 @@ export async function runBudget(world: World): Promise<void> {
   function noteCall(instance: Instance): () => void {
     const [call, now] = [{ instance }, clock.now()]
     inFlight.add(call)
-    begun.push(now)
+    begun.push({ instance, at: now })
     world.answers++
     world.note(`${instance.region} calls the origin`)
-    const running = [...inFlight].filter((it) => it.instance.isAlive).length
-    const recent = begun.filter((at) => at > now - window).length
-    if (running > concurrency)
-      world.fail('P4', `${running} calls are in flight, and the budget is ${concurrency}`)
-    if (recent > (perSecond ?? recent))
-      world.fail('P4', `${recent} calls in a second, and the budget is ${perSecond}`)
-    if (now > pausedAt + THROTTLE_MS) world.fail('P4', `a call began ${now - pausedAt} ms into a pause`)
+    const running = [...inFlight].filter((it) => it.instance.isAlive)
+    const recent = begun.filter(({ at }) => at > now - window)
+    const isAlone = now > (cutAt.get(instance.region) ?? now) + LEFTOVERS_MS
+    for (const [calls, limit, what] of [
+      [running, concurrency, 'in flight'],
+      [recent, perSecond, 'in a second'],
+    ] as const) {
+      if (limit === undefined) continue
+      const most = limit + cutAt.size * Math.ceil(shareOf(limit))
+      if (calls.length > most) world.fail('P4', `${calls.length} calls ${what}, and ${most} are allowed`)
+      const own = calls.filter((it) => it.instance.region === instance.region).length
+      if (isAlone && own > Math.ceil(shareOf(limit)))
+        world.fail('P4', `${own} calls ${what} in ${instance.region}, which is past its share of ${limit}`)
+    }
+    // A region that was cut off may not have heard of the pause.
+    const isOnShare = hasCallers && cutAt.has(instance.region)
+    if (now > pausedAt + THROTTLE_MS && !isOnShare)
+      world.fail('P4', `a call began ${now - pausedAt} ms into a pause`)
     return () => inFlight.delete(call)
   }
 
   function start(region: string) {
     const instance = new Instance(world, region, {
-      'item.tier': { concurrency, ...(perSecond && { perSecond }) },
+      'item.tier': { concurrency, ...(perSecond && { perSecond }), maxWait: '3s', overBudget: 'reject' },
     })
     const cache = instance.client.cache(v2, {
       ttl: '1h',
@@ -66,17 +85,31 @@ export async function runBudget(world: World): Promise<void> {
       return [region, { client, cache: client.cache(v1, { ttl: '1h' }) }] as const
     }),
   )
-  const members = REGIONS.flatMap((region) => [start(region), ...(dice.chance(0.3) ? [start(region)] : [])])
+  const members = REGIONS.flatMap((region) =>
+    Array.from({ length: dice.pick([1, 1, hasCallers ? 3 : 2]) }, () => start(region)),
+  )
   const isCalm = dice.chance(0.3) && !world.isRough
+
+  function cutOff(region: string): void {
+    world.setCut(region, HOME, true)
+    cutAt.set(region, Math.min(clock.now(), cutAt.get(region) ?? Infinity))
+  }
+  function mend(): void {
+    world.mendAll()
+    for (const region of cutAt.keys()) cutAt.set(region, Infinity)
+  }
+  if (hasCallers && !isCalm) cutOff('us')
 
   for (const end = clock.now() + 7000; clock.now() < end && !world.failure; ) {
     const [member, id] = [dice.pick(members), dice.between(1, KEYS)]
     const { region } = member.instance
     if (isCalm || !dice.chance(0.02)) {
       await clock.run(writers.get(region)?.cache.set(id, { id }) as Promise<void>)
-      member.cache.get(id).catch((error) => world.fail('P7', `${error}`))
-    } else if (dice.chance(0.4) && region !== HOME) world.setCut(region, HOME, true)
-    else if (dice.chance(0.4)) world.mendAll()
+      member.cache
+        .get(id, { need: hasCallers && dice.chance(0.7) ? ['tier'] : [] })
+        .catch((error) => error instanceof OverBudgetError || world.fail('P7', `${error}`))
+    } else if (dice.chance(0.4) && region !== HOME) cutOff(region)
+    else if (dice.chance(0.4)) mend()
     else if (dice.chance(0.5)) {
       member.instance.kill()
       members[members.indexOf(member)] = start(region)

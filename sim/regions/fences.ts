@@ -22,5 +22,10 @@ export const REGION_FENCES: readonly Fence[] = [
   fence('floor-empties-tiers', 'a new floor empties local tiers', 'false'),
   fence('block-stated', 'home counts the slots that a block still has', '0'),
   fence('tickets', 'a call needs a ticket', 'Infinity'),
+  fence(
+    'one-share',
+    'the instances of a region that is cut off have one share',
+    'keys.share(claim.instance)',
+  ),
   fence('home-throttle', "home's throttle applies everywhere", 'link'),
 ]

@@ -12,9 +12,8 @@ const KEYS = [...'abcdefgh']
 const TROUBLES = ['cut', 'mend', 'kill', 'start', 'flood', 'evict'] as const
 const WRITES = ['delete', 'set', 'update', 'expire', 'tag', 'invalidating', 'clear'] as const
 const STEPS_PER_KEY = 12
-/** A message to a local tier, and the commit of a tagged value, by which an entry is older than it says. */
+/** For a message to a local tier. */
 const SLACK_MS = 20
-const ROUGH_SLACK_MS = 1000
 
 /** A row of the database. Each change gives it the next number. */
 class Row {
@@ -53,7 +52,7 @@ export async function runStaleness(world: World): Promise<void> {
   const touches = startsCut && dice.chance(0.3)
   const hasTags = writes.includes('tag')
   const longestLoad = dice.pick([5, 100, 900])
-  const bound = maxLag + replicaLag + (world.isRough ? ROUGH_SLACK_MS : SLACK_MS)
+  const bound = maxLag + replicaLag + SLACK_MS
 
   function start(region: string) {
     const instance = new Instance(world, region)

@@ -5,9 +5,12 @@
 // - Tickets bound `perSecond`. Home's own rate limit counts grants, which says nothing once slots are reused, and
 //   it saves up too little to outlast a round trip. So the rate is a second budget with one slot, a ticket, for each
 //   call a second, and a call keeps its ticket for a second. No second can then hold more calls than there are tickets.
+//
+// While home is out of reach, the region's instances share one region's part of the budget, in their own store.
 
 import type { Cancel } from '../base/clock.js'
 import { because, StoreError } from '../base/errors.js'
+import type { Soon } from '../base/soon.js'
 import { decodeThrottle, THROTTLE_FRESH_MS, type Throttle, throttleKey } from '../origin/throttle.js'
 import { type Claim, type Grant, WANT_MEMORY_MS } from '../store/store.js'
 import { Block, type Want } from './block.js'
@@ -39,7 +42,8 @@ export class Allowance {
   #want = NO_WANT
   #throttle: Throttle | undefined
   #throttleAt = Number.NEGATIVE_INFINITY
-  #failure: { readonly error: StoreError; readonly at: number } | undefined
+  /** When the last exchange failed, if it did. */
+  #failedAt: number | undefined
   #state: 'resting' | 'polling' | 'exchanging' | 'closed' = 'resting'
   #cancel: Cancel | undefined
 
@@ -51,7 +55,7 @@ export class Allowance {
     const { keys, clock } = context
     const home = context.linkTo(context.home)
     this.#slots = new Block(home, keys.budget(origin), first.instance, clock)
-    this.#tickets = new Block(home, keys.control(`regions:rate:${origin}`), first.instance, clock)
+    this.#tickets = new Block(home, keys.rate(origin), first.instance, clock)
     this.#claim = first
   }
 
@@ -59,20 +63,19 @@ export class Allowance {
     return this.#state === 'resting' && this.#tickets.inUse === 0
   }
 
-  /** Throws while home cannot be reached. The client then drops background work, and gives callers its own share. */
-  claim(claim: Claim): Grant {
+  claim(claim: Claim): Soon<Grant> {
     const now = this.context.clock.now()
     const [slots, tickets] = [this.#slots, this.#tickets]
     this.#claim = claim
     this.claimedAt = now
     slots.inUse = claim.held
     this.#freeTickets(now)
-    const failure = this.#failure && now - this.#failure.at < FAILURE_MEMORY_MS ? this.#failure : undefined
+    const isCutOff = this.#failedAt !== undefined && now - this.#failedAt < FAILURE_MEMORY_MS
     const room = Math.min(
       slots.room,
       this.#isRateLimited ? /* @fence regions-tickets */ tickets.room : Infinity,
     )
-    const granted = failure || this.#throttle?.paused ? 0 : Math.min(room, claim.urgent + claim.background)
+    const granted = isCutOff || this.#throttle?.paused ? 0 : Math.min(room, claim.urgent + claim.background)
     slots.inUse += granted
     if (granted > 0 && this.#isRateLimited) {
       tickets.inUse += granted
@@ -85,7 +88,7 @@ export class Allowance {
     this.#want = { urgent, background: claim.urgent + claim.background - granted - urgent }
     const isShort = urgent + this.#want.background > 0 || slots.held > slots.stated
     if (this.#state === 'resting' && isShort) this.#exchange()
-    if (failure) throw failure.error
+    if (isCutOff) return this.#claimShare(claim)
 
     const { grant } = slots
     return {
@@ -93,7 +96,7 @@ export class Allowance {
       concurrency: grant?.concurrency ?? claim.concurrency,
       perSecond: this.#perSecond,
       inUse: slots.inUse + (grant ? grant.inUse - slots.stated : 0),
-      // The share of an instance that is cut off follows from this. Any other region may have begun to call since.
+      // The share of an instance that loses its own store follows from this. Any other region may have begun to call since.
       instances: Math.max(grant?.instances ?? 1, this.context.peers.length + 1),
     }
   }
@@ -103,7 +106,7 @@ export class Allowance {
     this.#state = 'closed'
     this.#cancel?.()
     this.#slots.giveUp()
-    if (this.#slots.stated > 0 && !this.#failure)
+    if (this.#slots.stated > 0 && this.#failedAt === undefined)
       await this.#slots.exchange(NO_WANT, this.#claim.concurrency, undefined).catch(() => {})
   }
 
@@ -118,13 +121,29 @@ export class Allowance {
     return lowest === undefined || lowest === ticketsFor(stated) ? stated : lowest
   }
 
+  /** If the region's own store fails as well, this rejects, and the client falls back as it does in one region. */
+  async #claimShare(claim: Claim): Promise<Grant> {
+    const { link, keys, peers } = this.context
+    const [regions, perSecond] = [peers.length + 1, this.#perSecond]
+    const concurrency = this.#slots.grant?.concurrency || claim.concurrency
+    const grant = await link.store.claim(/* @fence regions-one-share */ keys.share(this.origin), {
+      ...claim,
+      background: 0,
+      ahead: 0,
+      concurrency: Math.max(1, Math.floor(concurrency / regions)),
+      perSecond: perSecond && perSecond / regions,
+      throttle: this.#throttle?.paused ? { concurrency: 0 } : undefined,
+    })
+    return { ...grant, isForCallers: true }
+  }
+
   #freeTickets(now: number): void {
     while (this.#spent[0] && this.#spent[0].until <= now)
       this.#tickets.inUse -= this.#spent.shift()?.count ?? 0
   }
 
   async #exchange(): Promise<void> {
-    const { clock, home } = this.context
+    const { clock, home, events, link } = this.context
     this.#state = 'exchanging'
     this.#cancel?.()
     try {
@@ -132,12 +151,12 @@ export class Allowance {
       const reading = age > THROTTLE_FRESH_MS ? this.#readThrottle() : undefined
       if (age > COPY_TTL_MS) await reading
       await Promise.all([reading, this.#claimAtHome()])
-      this.#failure = undefined
+      this.#failedAt = undefined
     } catch (cause) {
-      const error = new StoreError(
-        ...because(`The budget is at home, in "${home}", which is out of reach.`, cause),
-      )
-      this.#failure = { error, at: clock.now() }
+      const problem = `The budget is at home, in "${home}", which is out of reach.`
+      if (this.#failedAt === undefined && link.isAvailable)
+        events.error(new StoreError(...because(problem, cause)))
+      this.#failedAt = clock.now()
     }
     if (this.#state === 'exchanging') this.#rest()
   }
@@ -182,8 +201,9 @@ export class Allowance {
     const again = (ms: number): void => {
       this.#cancel = clock.after(ms, () => this.#exchange(), true)
     }
-    this.#state = urgent + background > 0 || this.#failure ? 'polling' : 'resting'
-    if (this.#failure) {
+    const hasFailed = this.#failedAt !== undefined
+    this.#state = urgent + background > 0 || hasFailed ? 'polling' : 'resting'
+    if (hasFailed) {
       this.#cancel = clock.after(RETRY_MS, () => this.#retry(), true)
     } else if (this.#state === 'polling') again(Math.min(100, 10 + 4 * (this.#slots.grant?.instances ?? 1)))
     else if (isHolding) again(RENEW_MS)

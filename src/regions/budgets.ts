@@ -1,4 +1,5 @@
 import { waitAtMost } from '../base/clock.js'
+import type { Soon } from '../base/soon.js'
 import { type Claim, type Grant, LIMIT_MEMORY_MS } from '../store/store.js'
 import { Allowance } from './allowance.js'
 import type { Context } from './context.js'
@@ -12,7 +13,7 @@ export class Budgets {
 
   constructor(private readonly context: Context) {}
 
-  claim(origin: string, claim: Claim): Grant {
+  claim(origin: string, claim: Claim): Soon<Grant> {
     const name = `${claim.instance} ${origin}`
     let allowance = this.#allowances.get(name)
     if (!allowance) {

@@ -1,8 +1,7 @@
 import type { Cancel } from '../base/clock.js'
-import { OptionError } from '../base/errors.js'
 import { isBlock, isEntryStamp, WRITE_LEASE_HEAD } from '../entry/format.js'
 import { entryIn } from '../entry/parse.js'
-import type { Store, Write, WriteResult } from '../store/store.js'
+import { FAILOVER_MEMORY_MS, type Store, type Write, type WriteResult } from '../store/store.js'
 import { isOlder, removeIfOlder } from './age.js'
 import { hasHeldTag } from './apply.js'
 import { Budgets } from './budgets.js'
@@ -21,7 +20,7 @@ export class RegionalFleet {
   readonly #store: Store
   readonly #outbox: Outbox
   readonly #unwatch: Cancel | undefined
-  #hasSeenAdoption = false
+  #failoverAt = Number.NEGATIVE_INFINITY
 
   constructor(readonly context: Context) {
     this.#store = context.link.store
@@ -29,15 +28,16 @@ export class RegionalFleet {
     this.follower = new Follower(context, this.trust)
     this.budgets = new Budgets(context)
     this.#outbox = new Outbox(context)
-    this.#unwatch = this.#store.watch?.(() => this.#outbox.onFailover())
+    this.#unwatch = this.#store.watch?.(() => this.#onFailover())
   }
 
-  /** What a key may be seen to hold. An entry that the region cannot vouch for is removed first. */
-  async screen(key: string, seen: Buffer | null): Promise<Buffer | null> {
-    const { link, keys } = this.context
-    if (!seen || !isEntryStamp(seen) || !key.startsWith(keys.allItems)) return seen
-    await this.trust.refreshIfOld()
-    return removeIfOlder(link, key, seen, this.trust.cutoffFor(key, this.#store.now()))
+  /**
+   * What a read may see of a key. An entry that the region cannot vouch for is hidden and kept, since it may prove
+   * sound. After a failover it is removed, or a client that looks for what came back would take it for gone.
+   */
+  screen(key: string, seen: Buffer | null): Promise<Buffer | null> {
+    const isRepairing = this.context.clock.now() - this.#failoverAt < FAILOVER_MEMORY_MS
+    return this.#vouchedFor(key, seen, isRepairing ? 'remove' : 'hide')
   }
 
   /** Applies writes here, and records for the other regions those that invalidate something. */
@@ -57,14 +57,18 @@ export class RegionalFleet {
     const blocked = writes.filter((write, at) => isBlock(results[at]?.current) && isClaimOfSet(write))
     // @fence regions-blocked-set
     if (blocked.length > 0) await this.#outbox.record(blocked.map(({ key }) => key))
-    for (const { key } of writes) if (!key.startsWith(keys.allItems)) this.#onControlWrite(key)
+    for (const { key } of writes) if (key.startsWith(keys.allLive)) this.follower.share(key)
     if (this.#store.now() < this.trust.allUntil) return results
-    // A refusal shows what the key holds, and a read may be answered with that.
+    // A refusal shows what the key holds, and a read may be answered with that. A hidden entry would refuse the
+    // next write too, so here it is removed.
     return Promise.all(
       results.map(async (result, at) =>
         result.applied
           ? result
-          : { ...result, current: await this.screen((writes[at] as Write).key, result.current) },
+          : {
+              ...result,
+              current: await this.#vouchedFor((writes[at] as Write).key, result.current, 'remove'),
+            },
       ),
     )
   }
@@ -74,6 +78,15 @@ export class RegionalFleet {
     this.follower.close()
     this.#outbox.close()
     await this.budgets.close()
+  }
+
+  async #vouchedFor(key: string, seen: Buffer | null, otherwise: 'hide' | 'remove'): Promise<Buffer | null> {
+    const { link, keys } = this.context
+    if (!seen || !isEntryStamp(seen) || !key.startsWith(keys.allItems)) return seen
+    await this.trust.refreshIfOld()
+    const cutoff = this.trust.cutoffFor(key, this.#store.now())
+    if (otherwise === 'remove') return removeIfOlder(link, key, seen, cutoff)
+    return isOlder(seen, cutoff) ? null : seen
   }
 
   #adjusted(write: Write, now: number): Write {
@@ -103,16 +116,10 @@ export class RegionalFleet {
     return { key, when, guard, action: 'remove', notify: this.context.keys.changes }
   }
 
-  #onControlWrite(key: string): void {
-    const { keys, events } = this.context
-    if (key.startsWith(keys.allLive)) this.follower.share(key)
-    if (this.#hasSeenAdoption || !key.startsWith(keys.lastAdoption(''))) return
-    this.#hasSeenAdoption = true
-    events.error(
-      new OptionError(
-        "`adopt` does not work across regions: an invalidation leaves the other regions' old keys, which are then adopted. Finish adopting first.",
-      ),
-    )
+  #onFailover(): void {
+    this.#failoverAt = this.context.clock.now()
+    this.#outbox.onFailover(this.trust.refreshedAt)
+    this.follower.onFailover()
   }
 }
 

@@ -50,7 +50,12 @@ export class Follower {
     await shareGoLive(link, this.context.linkTo(home), key).catch(() => this.#unshared.add(key))
   }
 
+  onFailover(): void {
+    for (const relay of this.#relays) relay.onFailover()
+  }
+
   close(): void {
+    for (const relay of this.#relays) relay.close()
     this.#isClosed = true
     this.#cancel?.()
   }

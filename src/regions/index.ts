@@ -16,6 +16,8 @@
 //   that cannot come back, or puts back a record of progress that is old, and so still true.
 // - A load is in flight. Its lease is in the item's key, and the removal takes it. A tag's invalidation bumps the
 //   tally first, as it does in its own region. A load's commit is no change, and is not recorded.
+// - A load is slow. An entry is as old as the start of its load, and no read joins one older than `maxLag`.
+// - A failover loses a record or a removal. The instance that sent it makes up for it (outbox.ts, replay.ts).
 // - The log overflows, or is evicted, flushed or rolled back. The reader finds that its place is gone, and lays a
 //   floor in the same write that moves its place: nothing from before then is served, and a sweep removes it. A
 //   `clear` travels as a floor too, since the regions hold different keys.
@@ -127,6 +129,7 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
     isRegional: true,
     // That is asked of a load's commit, which is not recorded. Under `replicaLag` its batch may wait for a read.
     writesInOneTrip: local.writesInOneTrip && settings.replicaLag === 0,
+    maxLag: settings.maxLag,
     evicts: local.evicts,
     partition: local.partition?.bind(local),
     shard: local.shard?.bind(local),
@@ -145,7 +148,7 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
     },
 
     write(writes): Promise<WriteResult[]> {
-      // A batch comes from one client, and so from one fleet. Under `adopt` it may also hold keys of none.
+      // A batch comes from one client, and so from one fleet.
       for (const { key, notify } of writes) {
         const fleet = notify === undefined ? fleetOf(key) : fleetNamedBy(notify)
         if (fleet) return fleet.write(writes)

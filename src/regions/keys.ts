@@ -32,6 +32,16 @@ export class RegionKeys extends Keyspace {
     return this.control(`regions:read-by:${peer}`)
   }
 
+  /** At home: the budget whose slots are an origin's calls a second. */
+  rate(origin: string): string {
+    return this.control(`regions:rate:${origin}`)
+  }
+
+  /** The budget that this region's waiting callers use while home is out of reach. */
+  share(origin: string): string {
+    return this.control(`regions:share:${origin}`)
+  }
+
   /** When the local replica will have caught up with a tag's invalidation. */
   tagHold(tag: string): string {
     return this.control(`regions:held:${tag}`)

@@ -1,4 +1,4 @@
-import { type Clock, type Random, sleep } from '../base/clock.js'
+import type { Clock, Random } from '../base/clock.js'
 import { type Deferred, deferred } from '../base/deferred.js'
 import { StoreError } from '../base/errors.js'
 import type { StoreLink } from '../store/link.js'
@@ -46,6 +46,8 @@ export class Outbox {
   #lane: number
   /** The head that this process last wrote in each lane, and when. */
   readonly #written = new Map<number, { readonly head: Page; readonly at: number }>()
+  /** The heads whose check has failed, and is to be made again. */
+  readonly #unverified = new Set<Page>()
   #failovers = 0
   #isClosed = false
 
@@ -70,10 +72,13 @@ export class Outbox {
     await Promise.all(joined)
   }
 
-  /** The store may have lost what it acknowledged. If another region had not read that yet, only this process knows. */
-  onFailover(): void {
+  /**
+   * The store may have lost what it acknowledged. If another region had not read that yet, only this process knows.
+   * `answeredAt` is when the store was last known to answer, since an outage must not make a write forgotten.
+   */
+  onFailover(answeredAt: number): void {
     this.#failovers++
-    const since = this.parts.clock.now() - FAILOVER_MEMORY_MS
+    const since = answeredAt - FAILOVER_MEMORY_MS
     for (const [lane, { head, at }] of this.#written) if (at > since) this.#verify(lane, head)
   }
 
@@ -170,15 +175,14 @@ export class Outbox {
 
   async #verify(lane: number, written: Page): Promise<void> {
     const { link, keys, clock } = this.parts
-    while (!this.#isClosed) {
-      try {
-        const { changes, cursor } = await readLane(link, keys, lane, written)
-        // Readers notice a new epoch by themselves.
-        if (!changes && cursor.epoch === written.epoch) await this.record([EVERYTHING])
-        return
-      } catch {
-        await sleep(clock, RETRY_MS)
-      }
+    try {
+      const { changes, cursor } = await readLane(link, keys, lane, written)
+      // Readers notice a new epoch by themselves.
+      if (!changes && cursor.epoch === written.epoch) await this.record([EVERYTHING])
+    } catch {
+      if (this.#isClosed || this.#unverified.has(written)) return
+      this.#unverified.add(written)
+      clock.after(RETRY_MS, () => this.#unverified.delete(written) && this.#verify(lane, written), true)
     }
   }
 

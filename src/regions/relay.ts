@@ -1,19 +1,17 @@
 import { because, OptionError, StoreError } from '../base/errors.js'
-import { unchanged } from '../store/condition.js'
 import type { Write } from '../store/store.js'
 import { applyChanges } from './apply.js'
 import { beatOf, type Context } from './context.js'
 import { LANES } from './keys.js'
 import { type Cursor, readLane } from './log.js'
 import { decodeProfile, profileWrite } from './profile.js'
-import { type Floor, type Progress, withFloor } from './progress.js'
+import { type Floor, type Progress, progressWrite, withFloor, withFloors } from './progress.js'
 import { encodeRecord } from './records.js'
+import { Replay } from './replay.js'
 import { sweep } from './sweep.js'
 import type { Known, Trust } from './trust.js'
 
 const POLL_MS = 200
-/** Allows for the time between the end of a load and its entry's `writtenAt`. */
-const COMMIT_MARGIN_MS = 1000
 const READ_BY_TTL_MS = 30 * 86_400_000
 
 /**
@@ -21,7 +19,9 @@ const READ_BY_TTL_MS = 30 * 86_400_000
  * saves its progress first goes on, and the others stand by until that progress stops moving.
  */
 export class Relay {
+  readonly #replay: Replay
   #isRunning = false
+  #failovers = 0
   #isFailing = false
   #sweeping: Floor | undefined
   #swept: Floor | undefined
@@ -34,7 +34,20 @@ export class Relay {
     private readonly trust: Trust,
     /** Whether the instance is in use, and so should go on following. */
     private readonly isActive: () => boolean,
-  ) {}
+  ) {
+    this.#replay = new Replay(context, peer, trust)
+  }
+
+  /** Recent removals may have been lost, a sweep's among them. */
+  onFailover(): void {
+    this.#failovers++
+    this.#swept = undefined
+    this.#replay.onFailover()
+  }
+
+  close(): void {
+    this.#replay.close()
+  }
 
   /** Follows the peer, unless some instance has read its log in the last `patience` milliseconds. */
   startUnlessFollowed(patience: number): void {
@@ -71,28 +84,21 @@ export class Relay {
     const readings = await Promise.all(
       LANES.map((lane) => readLane(context.linkTo(peer), keys, lane, progress.cursors?.[lane])),
     )
-    const cleared = await applyChanges(
-      context,
-      peer,
-      readings.flatMap(({ changes = [] }) => changes),
-    )
-    const isLost = readings.some(({ changes }) => !changes)
+    const changes = readings.flatMap((it) => it.changes ?? [])
+    const isLost = readings.some((it) => !it.changes)
+    const swept = this.#swept
+    if (changes.length > 0 || isLost || swept) this.#replay.note(progress)
+    const cleared = await applyChanges(context, peer, changes)
     if (isLost) cleared.add(keys.allItems)
 
     const now = Math.floor(link.store.now())
     const before = now + replicaLag
-    const swept = this.#swept
     let floors = progress.floors.filter((it) => it.start !== swept?.start || it.before !== swept.before)
     if (!progress.cursors && !progress.isAdded) {
       // The log is whole, but may have begun anew since this region did. What it holds is good for one `maxLag`.
       const from = progress.heardAt + maxLag
       // @fence regions-first-contact
-      floors = withFloor(floors, {
-        start: keys.allItems,
-        before: before + COMMIT_MARGIN_MS,
-        from,
-        isClear: false,
-      })
+      floors = withFloor(floors, { start: keys.allItems, before, from, isClear: false })
     }
     for (const start of cleared) floors = withFloor(floors, { start, before, from: 0, isClear: true })
 
@@ -102,18 +108,12 @@ export class Relay {
       heardAt: isAtHead ? askedAt : progress.heardAt,
       readAt: now,
       cursors,
-      floors,
-      floorsAt: JSON.stringify(floors) === JSON.stringify(progress.floors) ? progress.floorsAt : now,
+      rewoundAt: isAtHead ? undefined : progress.rewoundAt,
+      ...withFloors(progress, floors, now),
     }
-    const bytes = encodeRecord(next)
-    const key = keys.progress(peer)
-    const { applied, current } = await link.write({
-      key,
-      when: unchanged(seen),
-      action: 'put',
-      bytes,
-      ttl: 'forever',
-    })
+    const write = progressWrite(keys, peer, next, seen)
+    const { bytes } = write
+    const { applied, current } = await link.write(write)
     if (!applied && !current?.equals(bytes)) return { saved: undefined, isAtHead }
 
     if (this.#swept === swept) this.#swept = undefined
@@ -133,9 +133,10 @@ export class Relay {
     const floor = floors.find(({ from, before }) => now >= Math.max(from, before))
     if (!floor) return
     this.#sweeping = floor
+    const failovers = this.#failovers
     const end = (swept: Floor | undefined): void => {
       this.#sweeping = undefined
-      this.#swept = swept
+      this.#swept = failovers === this.#failovers ? swept : undefined
     }
     const sweeping = /* @fence regions-sweep */ sweep(this.context, floor)
     sweeping.then(

@@ -1,8 +1,7 @@
-import { unchanged } from '../store/condition.js'
 import { beatOf, type Context } from './context.js'
 import { decodeProfile, type Profile, profileWrite } from './profile.js'
-import { decodeProgress, type Floor, type Progress } from './progress.js'
-import { encodeRecord, readKeys } from './records.js'
+import { decodeProgress, type Floor, type Progress, progressWrite } from './progress.js'
+import { readKeys } from './records.js'
 
 /** A record of progress, and the bytes that the store had for it. */
 export interface Known {
@@ -21,13 +20,14 @@ export class Trust {
   allUntil: number = Number.NEGATIVE_INFINITY
   /** Until then, a local tier may serve what it has kept. */
   tiersUntil = 0
+  /** When the store last gave the records, on this process's clock. */
+  refreshedAt: number = Number.NEGATIVE_INFINITY
   readonly watchers = new Set<Watcher>()
   readonly #known = new Map<string, Known>()
   #heardAt = 0
   #floors: Floor[] = []
   #floorsSeen = ''
   #refreshing: Promise<void> | undefined
-  #refreshedAt = Number.NEGATIVE_INFINITY
   #profileAt = Number.NEGATIVE_INFINITY
 
   constructor(private readonly context: Context) {}
@@ -47,7 +47,7 @@ export class Trust {
 
   /** A record that has only grown old in this process, as while it was frozen, is no reason to drop an entry. */
   refreshIfOld(): Promise<void> | undefined {
-    const isOld = Math.abs(this.context.clock.now() - this.#refreshedAt) > 2 * beatOf(this.context)
+    const isOld = Math.abs(this.context.clock.now() - this.refreshedAt) > 2 * beatOf(this.context)
     return isOld ? this.refresh() : undefined
   }
 
@@ -77,7 +77,7 @@ export class Trust {
       peers.map((peer, at) => this.#openOrBegin(peer, found[at] ?? null, profile)),
     )
     for (const [at, peer] of peers.entries()) this.#known.set(peer, all[at] as Known)
-    this.#refreshedAt = clock.now()
+    this.refreshedAt = clock.now()
     this.#judge()
     if (profile && clock.now() - this.#profileAt < RENEW_PROFILE_MS) return
     this.#profileAt = clock.now()
@@ -94,18 +94,11 @@ export class Trust {
     const isAdded = profile && !profile.peers.includes(peer)
     const floors = isAdded ? [] : [{ start: keys.allItems, before: heardAt, from: 0, isClear: false }]
     const progress: Progress = { heardAt, readAt: 0, isAdded, floors, floorsAt: heardAt }
-    const own = encodeRecord(progress)
-    const key = keys.progress(peer)
-    const result = await link.tryWrite({
-      key,
-      when: unchanged(bytes),
-      action: 'put',
-      bytes: own,
-      ttl: 'forever',
-    })
+    const write = progressWrite(keys, peer, progress, bytes)
+    const result = await link.tryWrite(write)
     const rival = decodeProgress(result?.current)
     if (rival) return { progress: rival, bytes: result?.current ?? null }
-    return { progress, bytes: result?.applied ? own : bytes }
+    return { progress, bytes: result?.applied ? write.bytes : bytes }
   }
 
   #judge(): void {

@@ -90,7 +90,7 @@ export interface Header {
   readonly freshFor: number
   /** How much longer the store keeps the entry, to be served stale. */
   readonly keepFor: number
-  /** How long the load took, in milliseconds. */
+  /** Milliseconds from the start of the load to `writtenAt`. */
   readonly loadTime: number
   /** Stale by `expire`, whatever any clock says. */
   readonly expired: boolean

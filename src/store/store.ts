@@ -44,6 +44,11 @@ export interface Store {
    */
   readonly identity?: string | undefined
   /**
+   * Given by a store that is one region of several. An invalidation may be unknown here for this many milliseconds.
+   * @internal
+   */
+  readonly maxLag?: number | undefined
+  /**
    * If present, the keys of one `read` or `write` all give the same number, such as a Redis Cluster hash
    * slot.
    */
@@ -238,6 +243,11 @@ export interface Grant {
   readonly reuses?: number
   /** The instance may hold this many slots and still reuse one. Any more are owed to other instances. */
   readonly keep?: number
+  /**
+   * The slots are for waiting callers, and background work is to be turned away.
+   * @internal
+   */
+  readonly isForCallers?: boolean
 }
 
 /** Adds, renews or removes one member of a roster. */

@@ -56,6 +56,8 @@ export interface Replacement extends Draft {
   readonly writtenAt?: number
   /** When the store is to drop the entry, if that is before its header says. */
   readonly endsAt?: number
+  /** When its load began, on this process's clock. The entry's `loadTime` then runs up to its writing. */
+  readonly loadBeganAt?: number | undefined
   /** For an update: the layer whose value was edited. */
   readonly base?: Layer | undefined
 }
@@ -65,9 +67,10 @@ export function replacementOf(
   draft: Draft,
   cause: Replacement['cause'],
   ticket: Replacement['ticket'],
+  loadBeganAt?: number,
 ): Replacement {
   const { item, form, layers, freshFor, keepFor, loadTime, tags } = draft
-  return { item, form, layers, freshFor, keepFor, loadTime, tags, cause, ticket }
+  return { item, form, layers, freshFor, keepFor, loadTime, tags, cause, ticket, loadBeganAt }
 }
 
 /** The entry that was stored; or else what the key holds, if the store said. */

@@ -57,7 +57,7 @@ const MAX_EXPIRE_TRIES = 4
 
 /** A cache's entries, each of which depends on nothing but its own key. */
 export function storedEntries(storage: Storage, encoder: Encoder): Entries {
-  const { link, keyspace, leases, unconfirmed, changes, random } = storage
+  const { link, keyspace, leases, unconfirmed, changes, clock, random } = storage
   const { contract, unpack, compressor } = encoder
   const notify = keyspace.changes
 
@@ -71,7 +71,7 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
   }
 
   async function replace(replacement: Replacement, held: Held): Promise<Replaced> {
-    const { item, cause, freshFor, keepFor, loadTime, ticket } = replacement
+    const { item, cause, freshFor, keepFor, ticket, loadBeganAt } = replacement
     if (freshFor + keepFor === 0) {
       // "Not found" is not to be remembered, but nor may the value that it follows stay.
       await link.write({ ...leases.vacating(item.storeKey, held), notify })
@@ -83,11 +83,13 @@ export function storedEntries(storage: Storage, encoder: Encoder): Entries {
     const now = Math.floor(link.store.now())
     const { writtenAt = now, endsAt = Number.POSITIVE_INFINITY } = replacement
     const ttl = Math.min(endsAt, writtenAt + freshFor + keepFor) - now
+    // `writtenAt - loadTime` is taken for the age of the data, so it must allow for whatever held the commit up.
+    const sinceLoad = loadBeganAt === undefined ? 0 : Math.ceil(clock.now() - loadBeganAt)
     const header = {
       writtenAt,
       freshFor,
       keepFor,
-      loadTime,
+      loadTime: Math.max(replacement.loadTime, sinceLoad),
       ticket,
       lineage: /* @fence lineage-inherited */ lineageOf(held),
       expired: false,

@@ -1,9 +1,11 @@
 import { types } from 'node:util'
+import type { Clock } from '../../base/clock.js'
 import { LimitError, StoreError, ValueError } from '../../base/errors.js'
 import { andThen, type Soon } from '../../base/soon.js'
 import { parseValue } from '../../contract/validate.js'
 import { ticketOf } from '../../entry/format.js'
 import { type Key, keyText, ownKey } from '../../entry/keys.js'
+import type { StoreLink } from '../../store/link.js'
 import {
   type Commit,
   type Draft,
@@ -22,6 +24,8 @@ export interface Loaded {
   /** Parsed, and nobody else's; `undefined` for "not found". */
   readonly value: unknown
   readonly loadTime: number
+  /** On this process's clock. */
+  readonly beganAt: number
   /** `Loader.loadsBegun` when this load began. */
   readonly sequence: number
 }
@@ -50,6 +54,8 @@ export class Loader {
     private readonly calls: OriginCalls,
     private readonly entries: Pick<Entries, 'draft' | 'isInvalidatedInKey'>,
     private readonly host: {
+      readonly clock: Clock
+      readonly link: Pick<StoreLink, 'store'>
       readonly events: Events
       readonly waits: Pick<Waits, 'scope'>
     },
@@ -66,6 +72,7 @@ export class Loader {
   ): Promise<Loaded>[] {
     const { load, loadMany, version } = this.settings
     const sequence = this.loadsBegun++
+    const beganAt = this.host.clock.now()
     const isBulk = !load || items.length > 1
     const plan = {
       kind,
@@ -83,7 +90,7 @@ export class Loader {
       const loadTime = Math.max(0, Math.ceil(duration))
       const source = isBulk ? '`loadMany`' : '`load`'
       const parsed = supplied === undefined ? undefined : parseValue(version, supplied, source)
-      return andThen(parsed, (value) => ({ value, loadTime, sequence }))
+      return andThen(parsed, (value) => ({ value, loadTime, beganAt, sequence }))
     }
     if (!isBulk) return [this.calls.make(plan, (context) => load(keys[0] as never, context as never), accept)]
     const calling = this.calls.make(
@@ -131,7 +138,7 @@ export class Loader {
     if (!draft || (draft.freshFor === 0 && held.type === 'lease')) return { loaded, isStored: false }
     try {
       const ticket = held.type === 'entry' ? /* @fence refresh-keeps-ticket */ ticketOf(held) : 'load'
-      const { stored } = await commit.replace(replacementOf(draft, cause, ticket), held)
+      const { stored } = await commit.replace(replacementOf(draft, cause, ticket, loaded.beganAt), held)
       return { loaded, isStored: stored !== undefined, bytes: stored }
     } catch (error) {
       this.#tolerate(error)
@@ -148,9 +155,14 @@ export class Loader {
   /**
    * Whether a load may answer a read that joined it. The read saw the load's lease or entry, so no delete came
    * between. But an invalidation from outside the key, by a tag for one, may have resolved before the read began.
+   * So may one in another region, which is allowed to go unseen only for `maxLag`.
    */
-  mayAnswer({ sequence }: Loaded, readBegan: number): boolean {
-    return /* @fence join-tagged-load */ this.entries.isInvalidatedInKey || readBegan <= sequence
+  mayAnswer({ sequence, beganAt }: Loaded, readBegan: number): boolean {
+    if (readBegan <= sequence) return true
+    const { clock, link } = this.host
+    const { maxLag } = link.store
+    if (maxLag !== undefined && clock.now() - beganAt >= maxLag) return false
+    return /* @fence join-tagged-load */ this.entries.isInvalidatedInKey
   }
 }
 

@@ -55,11 +55,24 @@ export function failWrite({ reply, reject }: QueuedWrite, error: StoreError): vo
 }
 
 /**
- * Marks a `read` that takes keys of any partitions, so that it is given a batch for each shard. The mark is on the
- * function because a store that wraps this one, with a `read` of its own, is still owed one partition at a time.
+ * A `read` that takes keys of any partitions. If some are slow or fail, it gives `onPart` the values of the others,
+ * each run of them with the position of its first.
  */
-export function spanningPartitions(read: Store['read']): Store['read'] {
+export type SpanningRead = (
+  keys: readonly string[],
+  onPart?: (start: number, found: readonly (Buffer | null)[]) => void,
+) => ReturnType<Store['read']>
+
+/**
+ * Marks such a `read`, so that it is given a batch for each shard. The mark is on the function
+ * because a store that wraps this one, with a `read` of its own, is still owed one partition at a time.
+ */
+export function spanningPartitions(read: SpanningRead): Store['read'] {
   return Object.assign(read, { spansPartitions: true })
+}
+
+function spansPartitions(store: Store): boolean {
+  return 'spansPartitions' in store.read
 }
 
 /**
@@ -80,7 +93,7 @@ export function readBatches<T extends QueuedRead>(
   maxKeys = MOST_KEYS,
   sizeOf?: (one: T) => number,
 ): (readonly T[])[] {
-  if (!('spansPartitions' in store.read)) return split(reads, maxKeys, store.partition?.bind(store), sizeOf)
+  if (!spansPartitions(store)) return split(reads, maxKeys, store.partition?.bind(store), sizeOf)
   // Until the shards are known, a batch of one partition is the only kind that cannot wait on two of them.
   return split(reads, maxKeys, (key) => store.shard?.(key) ?? store.partition?.(key), sizeOf)
 }
@@ -132,7 +145,14 @@ export function readCommand(store: Store, batch: readonly QueuedRead[], sizes: V
   }
   return {
     key: keys[0],
-    send: () => store.read(keys).then(answer),
+    send(onProgress) {
+      if (!spansPartitions(store)) return store.read(keys).then(answer)
+      const read: SpanningRead = store.read
+      return read(keys, (start, found) => {
+        for (const [at, seen] of found.entries()) batch[start + at]?.reply.resolve(seen)
+        onProgress()
+      }).then(answer)
+    },
     fail() {
       for (const { reply } of batch) reply.resolve(undefined)
     },

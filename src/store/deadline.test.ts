@@ -1,47 +1,28 @@
-import { expect, test, vi } from 'vitest'
-import { fakeClock } from '../testing/fake-clock.js'
-import { Deadlines } from './deadline.js'
+import { afterEach, expect, test, vi } from 'vitest'
+import { systemClock } from '../base/clock.js'
+import { StoreLink } from './link.js'
+import type { Store } from './store.js'
 
-function setUp() {
-  const clock = fakeClock()
-  const after = vi.fn(clock.after)
-  const deadlines = new Deadlines({ ...clock, after }, 500)
-  const waited: number[] = []
-  function begin() {
-    const began = clock.now()
-    const wait = { began, lastAnswer: -Infinity, expire: () => void waited.push(clock.now() - began) }
-    deadlines.add(wait)
-    return wait
-  }
-  return { clock, after, deadlines, waited, begin }
+afterEach(() => void vi.useRealTimers())
+
+/** Makes a read that is answered, calls `between`, and gives what a silent read has come to after the timeout. */
+async function silentReadAfter(between: () => void): Promise<unknown> {
+  const read = ([key]: string[]) => (key === 'silent' ? new Promise(() => {}) : Promise.resolve([null]))
+  const options = { clock: systemClock, timeout: 500, probeKey: 'probe', onError() {}, onCircuit() {} }
+  const link = new StoreLink({ read } as object as Store, options)
+  await link.read('answered')
+  between()
+  const reading = link.read('silent')
+  await vi.advanceTimersByTimeAsync(0)
+  await vi.advanceTimersByTimeAsync(500)
+  return Promise.race([reading, 'still waiting'])
 }
 
-test('waits that end at once share a timer, and none of them expires', async () => {
-  const { clock, after, deadlines, waited, begin } = setUp()
-  for (let count = 0; count < 100; count++) deadlines.delete(begin())
-  await clock.advance(1000)
-  expect(after).toHaveBeenCalledOnce()
-  expect(waited).toEqual([])
+test('a deadline follows fake timers that were installed just after another command', async () => {
+  expect(await silentReadAfter(() => vi.useFakeTimers())).toBeUndefined()
 })
 
-test('each wait gets exactly the timeout, wherever in a shared timer it began', async () => {
-  const { clock, deadlines, waited, begin } = setUp()
-  const answered = begin()
-  for (let count = 0; count < 30; count++) {
-    begin()
-    await clock.advance(1)
-  }
-  deadlines.delete(answered)
-  await clock.advance(1000)
-  expect(waited).toEqual(Array(30).fill(500))
-})
-
-test('a shared timer that was discarded does not leave later waits without a deadline', async () => {
-  const { clock, after, deadlines, waited, begin } = setUp()
-  after.mockImplementationOnce(() => () => {})
-  deadlines.delete(begin())
-  await clock.advance(50)
-  begin()
-  await clock.advance(1000)
-  expect(waited).toEqual([500])
+test('a deadline holds although the timers of earlier commands were discarded', async () => {
+  vi.useFakeTimers()
+  expect(await silentReadAfter(() => vi.clearAllTimers())).toBeUndefined()
 })

@@ -188,7 +188,7 @@ export class LargeLane {
     }
     return {
       key: command.key,
-      send: () => command.send().then(release),
+      send: (onProgress) => command.send(onProgress).then(release),
       fail(error) {
         command.fail(error)
         release()

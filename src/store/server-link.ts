@@ -3,15 +3,15 @@ import { type Deferred, deferred } from '../base/deferred.js'
 import { because, StoreError } from '../base/errors.js'
 import { CircuitBreaker } from './circuit-breaker.js'
 import type { ColocatedKeys } from './colocated-keys.js'
-import { Deadlines, type Wait } from './deadline.js'
+import { deadline } from './deadline.js'
 import type { Store } from './store.js'
 
 /** One call of a store's method. */
 export interface Command {
   /** One of its keys, if any is known. It decides which server the command goes to. */
   readonly key: string | undefined
-  /** Sends the command, and hands the answer to whoever waits for it. */
-  send(): Promise<void>
+  /** Sends the command, and hands the answer to whoever waits for it. Calls `onProgress` if a part comes sooner. */
+  send(onProgress: () => void): Promise<void>
   /** May be called before or after an answer. Whichever of the two comes first counts. */
   fail(error: StoreError): void
   /** Called if this was the first command left unanswered when the circuit opened. It may be the cause. */
@@ -31,8 +31,7 @@ export interface LinkOptions {
 }
 
 /** Commands that were sent together, and share a deadline. */
-interface Pipeline extends Wait {
-  lastAnswer: number
+interface Pipeline {
   isOver: boolean
   /** Made only if someone waits for the pipeline to end. */
   done: Deferred<void> | undefined
@@ -41,8 +40,8 @@ interface Pipeline extends Wait {
 /** Sends commands to one server, under a deadline. While its circuit is open, it fails them at once. */
 export class ServerLink {
   readonly #breaker: CircuitBreaker
-  readonly #pipelines: Deadlines<Pipeline>
-  /** A key that this server left unanswered. In a cluster, a probe finds the server by this key. */
+  readonly #pipelines = new Set<Pipeline>()
+  /** The last key that this server left unanswered, or was spared. In a cluster, a probe finds the server by this key. */
   #unansweredKey: string | undefined
 
   constructor(
@@ -56,7 +55,6 @@ export class ServerLink {
       // The unanswered key itself is the last resort, since its value may be too large ever to come in time.
       return store.read([(store.partition && colocated.beside(key, options.probeKey, `${count}`)) ?? key])
     }
-    this.#pipelines = new Deadlines(options.clock, options.timeout)
     this.#breaker = new CircuitBreaker(options.clock, options.timeout, probe, options.onCircuit)
   }
 
@@ -70,27 +68,31 @@ export class ServerLink {
 
   /** Resolves once everything sent so far has been answered, or given up on. */
   settled(): Promise<unknown> {
-    const pipelines = this.#pipelines.all
+    const pipelines = [...this.#pipelines]
     for (const pipeline of pipelines) pipeline.done ??= deferred()
     return Promise.all(pipelines.map((pipeline) => pipeline.done?.promise))
   }
 
   close(): void {
     this.#breaker.stop()
-    this.#pipelines.endGrace()
   }
 
   /** Sends commands under one deadline. */
   send(commands: readonly Command[]): void {
     const { clock, timeout, onError } = this.options
     if (this.#breaker.isOpen) {
+      // The key that opened the circuit may have been redirected, and its probes would then go to another server.
+      this.#unansweredKey = commands[0]?.key ?? this.#unansweredKey
       failAll(commands, new StoreError('The store is not answering.'))
       return
     }
+    const pipeline: Pipeline = { isOver: false, done: undefined }
     const answersBefore = this.#breaker.timelyAnswers
     let unanswered = commands.length
+    let lastAnswer = Number.NEGATIVE_INFINITY
 
     const finish = (): void => {
+      cancel()
       pipeline.isOver = true
       this.#pipelines.delete(pipeline)
       pipeline.done?.resolve()
@@ -107,11 +109,14 @@ export class ServerLink {
       onError(error)
       finish()
     }
-    const answered = (): void => {
+    const heard = (): void => {
       if (pipeline.isOver) this.#breaker.answeredLate()
       else this.#breaker.answeredInTime()
+    }
+    const answered = (): void => {
+      heard()
       if (--unanswered === 0) finish()
-      else pipeline.lastAnswer = clock.now()
+      else lastAnswer = clock.now()
     }
     const failed = (command: Command, cause: unknown): void => {
       const error =
@@ -123,19 +128,13 @@ export class ServerLink {
 
     for (const command of commands) {
       try {
-        command.send().then(answered, (cause) => failed(command, cause))
+        command.send(heard).then(answered, (cause) => failed(command, cause))
       } catch (cause) {
         queueMicrotask(() => failed(command, cause))
       }
     }
-    // The deadline is set after the commands have gone, so that the server works on them meanwhile.
-    const pipeline: Pipeline = {
-      began: clock.now(),
-      isOver: false,
-      done: undefined,
-      lastAnswer: Number.NEGATIVE_INFINITY,
-      expire,
-    }
+    // The timer is set after the commands have gone, so that the server works on them meanwhile.
+    const cancel = deadline(clock, timeout, () => lastAnswer, expire)
     this.#pipelines.add(pipeline)
   }
 }

@@ -114,28 +114,21 @@ test('a store that reads but cannot write still serves hits and misses', async (
   expect(world.takeErrors()[0].message).toMatch(/READONLY/)
 })
 
-test.each([
-  { after: 0, answerAfter: 450 },
-  { after: 100, answerAfter: 600 },
-])(
-  'an event loop that stalls $after ms into a read is not taken for a dead store',
-  async ({ after, answerAfter }) => {
-    const world = fleet()
-    let stall = 0
-    // A stall is timers that fire late, with the answer close behind them.
-    const clock = { ...world.clock, now: () => world.clock.now() + stall }
-    const read = (keys) => world.sleep(answerAfter).then(() => world.store.read(keys))
-    await world.client().cache(words, { ttl }).set('a', 'stored')
-    const reading = world
-      .client({ clock, store: { ...world.store, read } })
-      .cache(words, { ttl })
-      .get('a')
-    await world.turn()
-    await world.clock.advance(after)
-    stall = 3000
-    expect(await world.clock.run(reading)).toBe('stored')
-  },
-)
+test('a stalled event loop is not taken for a dead store', async () => {
+  const world = fleet()
+  let stall = 0
+  // A stall is timers that fire late, with the answer close behind them.
+  const clock = { ...world.clock, now: () => world.clock.now() + stall }
+  const read = (keys) => world.sleep(600).then(() => world.store.read(keys))
+  await world.client().cache(words, { ttl }).set('a', 'stored')
+  const reading = world
+    .client({ clock, store: { ...world.store, read } })
+    .cache(words, { ttl })
+    .get('a')
+  await world.turn()
+  stall = 3000
+  expect(await world.clock.run(reading)).toBe('stored')
+})
 
 test('a full store serves misses, keeps entries that it cannot add to, and drops one that it cannot overwrite', async () => {
   const world = fleet()

@@ -20,10 +20,10 @@ export interface Driver {
   /** The address of a hash slot's primary, as far as a cluster's client knows it. */
   ownerOf?(slot: number): string | undefined
   /**
-   * An `MGET` for each group of keys, sent together on the connection to the primary of `key`, and never
-   * redirected. Gives `undefined`, and sends nothing, unless that connection is ready.
+   * `MGET` on the connection to a hash slot's primary, never redirected. Gives `undefined`, and sends nothing, unless
+   * that connection is ready.
    */
-  readAtOwner?(key: string, groups: readonly string[][]): Promise<(Buffer | null)[]>[] | undefined
+  readAtOwner?(slot: number, keys: readonly string[]): Promise<(Buffer | null)[]> | undefined
   /** Whether the client connects without INFO or CLIENT, so that what it talks to may know neither. */
   skipsHandshake?(): boolean | Promise<boolean>
   /** Makes a connection to one primary, for a subscription. It never reconnects, so every gap calls `onLoss`. */

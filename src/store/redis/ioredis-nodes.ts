@@ -32,18 +32,20 @@ export function withNodes(driver: Driver, cluster: IoredisCluster, mget: Mget): 
   const held = new Set<Socket>()
   const ownerOf = (slot: number): string | undefined => cluster.slots[slot]?.[0]
 
-  function readyOwnerOf(key: string): Node | undefined {
-    const address = cluster.status === 'ready' && ownerOf(hashSlotOf(prefix + key))
+  /**
+   * A slot's primary, if its connection is ready. What is written to that is then held back until the running code
+   * has ended, to go in one write.
+   */
+  function hold(slot: number): Node | undefined {
+    const address = cluster.status === 'ready' && ownerOf(slot)
     const node = address ? cluster.connectionPool?.getInstanceByKey?.(address) : undefined
-    return node?.status === 'ready' ? node : undefined
-  }
-
-  /** Holds back what is written to a key's primary until the running code has ended, to send it in one write. */
-  function hold(key: string | undefined): void {
-    const socket = key === undefined ? undefined : readyOwnerOf(key)?.stream
-    if (!socket || held.has(socket)) return
-    socket.cork()
-    if (held.add(socket).size === 1) queueMicrotask(release)
+    if (node?.status !== 'ready') return undefined
+    if (!held.has(node.stream)) {
+      node.stream.cork()
+      // Jest's fake timers take over `queueMicrotask` and `nextTick`, which would leave the socket corked.
+      if (held.add(node.stream).size === 1) Promise.resolve().then(release)
+    }
+    return node
   }
 
   function release(): void {
@@ -55,25 +57,19 @@ export function withNodes(driver: Driver, cluster: IoredisCluster, mget: Mget): 
     ...driver,
     ownerOf,
     read(keys) {
-      hold(keys[0])
+      hold(hashSlotOf(prefix + keys[0]))
       return driver.read(keys)
     },
     evaluate(command, script, keys, args) {
-      hold(keys[0])
+      hold(hashSlotOf(prefix + keys[0]))
       return driver.evaluate(command, script, keys, args)
     },
-    readAtOwner(key, groups) {
-      const node = readyOwnerOf(key)
+    readAtOwner(slot, keys) {
+      const node = hold(slot)
       // A node's client adds a prefix only if one was given in `redisOptions`.
       const added = String(node?.options.keyPrefix ?? '')
       if (!node || (added !== '' && added !== prefix)) return undefined
-      const { stream } = node
-      stream.cork()
-      try {
-        return groups.map((keys) => mget(node, added === prefix ? keys : keys.map((it) => prefix + it)))
-      } finally {
-        stream.uncork()
-      }
+      return mget(node, added === prefix ? keys : keys.map((key) => prefix + key))
     },
   }
 }

@@ -9,7 +9,7 @@ import {
   type Source,
   type SubscriberConnection,
 } from './driver.js'
-import { hashSlotOf, routingKey } from './hash-slot.js'
+import { routingKey } from './hash-slot.js'
 
 /** What `createClient`, `createClientPool`, `createCluster` or `createSentinel` of node-redis 5 or 6 gives. */
 export interface NodeRedisClient {
@@ -99,12 +99,11 @@ export function nodeRedisSource(client: NodeRedisClient): Source {
     primaries: primaries ?? (async () => [only]),
     openSubscriber,
     ownerOf: (slot) => primaryOf?.(slot)?.address,
-    readAtOwner(first, groups) {
-      const node = primaryOf?.(hashSlotOf(prefix + first))?.client
+    readAtOwner(slot, keys) {
+      const node = primaryOf?.(slot)?.client
       if (!node?.isReady) return undefined
-      const mget = (keys: string[]): unknown =>
-        node.sendCommand(['MGET', ...keys.map((key) => prefix + key)], BINARY)
-      return groups.map(mget) as Promise<(Buffer | null)[]>[]
+      const reply = node.sendCommand(['MGET', ...keys.map((key) => prefix + key)], BINARY)
+      return reply as Promise<(Buffer | null)[]>
     },
     skipsHandshake,
   }

@@ -12,7 +12,7 @@ import { hashSlotOf, keyInSlot } from './hash-slot.js'
 import { evictsLastingKeys } from './info.js'
 import { KeyByKey } from './key-by-key.js'
 import { Listeners } from './listeners.js'
-import { nodeReader } from './node-reads.js'
+import { nodeReads } from './node-reads.js'
 import { runRoster } from './roster-script.js'
 import { scanCluster, scanServer } from './scan.js'
 import { runScript, type Script } from './script.js'
@@ -150,6 +150,15 @@ export function storeOn(source: Source): Store {
     )
   }
 
+  const byNode =
+    cluster &&
+    nodeReads({
+      prefix,
+      use: (work) => waking.use(work),
+      readSlot: acrossMoves(read, readSingly),
+      writeSlot: acrossMoves(write, writeSingly),
+    })
+
   const store: Store = {
     now: () => Date.now() + offset,
     isRemote: true,
@@ -157,12 +166,8 @@ export function storeOn(source: Source): Store {
     evicts: () => source.use(evictsLastingKeys).catch(fail),
     partition: cluster ? (key) => hashSlotOf(prefix + key) : undefined,
     shard: cluster ? (key) => source.driver?.ownerOf?.(hashSlotOf(prefix + key)) : undefined,
-    read: cluster
-      ? spanningPartitions(
-          nodeReader({ prefix, use: (work) => waking.use(work), readSlot: acrossMoves(read, readSingly) }),
-        )
-      : keyByKey.read,
-    write: cluster ? acrossMoves(write, writeSingly) : keyByKey.write,
+    read: byNode ? spanningPartitions(byNode.read) : keyByKey.read,
+    write: byNode ? byNode.write : keyByKey.write,
 
     async scan(start, cursor, count) {
       const request = [prefix + start, cursor, toCount('count', count)] as const

@@ -60,7 +60,12 @@ export const systemClock: Clock = {
     const { setTimeout, clearTimeout } = isFake(globalThis.setTimeout) ? globalThis : nodeTimers
     const timer = detached.runInAsyncScope(() => setTimeout(callback, Math.min(ms, LONGEST_TIMER)))
     if (weak) timer.unref?.()
-    return () => clearTimeout(timer)
+    return () => {
+      // Node dismantles its list for a duration when the last strong timer in it is cleared, and every round trip's
+      // deadline would build it again. For a weak timer the list is left until it is due.
+      timer.unref?.()
+      clearTimeout(timer)
+    }
   },
   defer(callback) {
     // Fake time would jump ahead while a read waited for a real turn, before its timeout was set. A tick that is

@@ -1,5 +1,5 @@
 // A cluster's client corrects its map of hash slots when a node redirects it. A primary that has fallen silent
-// redirects nobody, so the map is also fetched every few seconds, but only while entries are read or written.
+// redirects nobody, so the map is also fetched every few seconds, but only while entries or tags are used.
 // Heartbeats do not count, since an idle instance must send nothing else.
 //
 // The first call after a rest therefore goes out on an old map, perhaps to a primary that was replaced meanwhile. It is
@@ -8,6 +8,7 @@
 
 import type { Cluster, Redis } from 'ioredis'
 import { type Cancel, systemClock } from '../../base/clock.js'
+import { TALLY } from './control-scripts.js'
 import type { Driver } from './driver.js'
 import { PROBE } from './failover-watch.js'
 import { WRITE } from './write-script.js'
@@ -44,12 +45,12 @@ export function refreshingSlots(driver: Driver, cluster: Cluster): Driver {
       noteUse()
       return driver.read(keys)
     },
-    readAtOwner(key, groups) {
+    readAtOwner(slot, keys) {
       noteUse()
-      return driver.readAtOwner?.(key, groups)
+      return driver.readAtOwner?.(slot, keys)
     },
     evaluate(command, script, keys, args) {
-      if (script === WRITE.sha || script === PROBE) noteUse()
+      if (script === WRITE.sha || script === TALLY.sha || script === PROBE) noteUse()
       return driver.evaluate(command, script, keys, args)
     },
     primaries() {

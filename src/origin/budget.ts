@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util'
 import type { Background } from '../base/background.js'
 import type { Cancel, Clock, Random } from '../base/clock.js'
 import type { Keyspace } from '../store/keyspace.js'
@@ -62,7 +61,10 @@ export class Budget {
   roundTrip = 0
   readonly meter: Meter
   #lastTrip = 0
-  /** What is left of recent grants' reuses, oldest first, and when they hold, on this process's clock. */
+  /**
+   * How many more calls each recent grant lets begin in slots that this instance holds already, and in which span of
+   * this process's clock. The oldest is first. Several are kept since a grant lasts longer than the next takes to come.
+   */
   #reuses: { left: number; readonly from: number; readonly until: number }[] = []
   /** Set while the store has told this instance not to ask for background slots. */
   #cancelAbsence: Cancel | undefined
@@ -73,7 +75,8 @@ export class Budget {
   /** Set between two calls that are made while the store is down, to keep them within `perSecond`. */
   #isPacing = false
   #throttle: Throttle | undefined
-  #isThrottleFresh = false
+  #throttleAge: 'fresh' | 'ageing' | 'stale' = 'stale'
+  #throttleTimers: Cancel[] = []
 
   constructor(
     private readonly origin: string,
@@ -85,17 +88,12 @@ export class Budget {
   }
 
   get isPaused(): boolean {
-    return this.#isThrottleFresh && this.#throttle?.paused === true
+    return this.#throttleAge !== 'stale' && this.#throttle?.paused === true
   }
 
   /** Brings `isPaused` up to date. Each claim does, but those who wait for a pause to end make none. */
   async refreshThrottle(): Promise<void> {
-    if (this.#isThrottleFresh) return
-    const { link, clock, keyspace } = this.context
-    const seen = await link.read(throttleKey(keyspace, this.origin))
-    if (seen !== undefined) this.#throttle = decodeThrottle(seen)
-    this.#isThrottleFresh = true
-    clock.after(THROTTLE_FRESH_MS, () => (this.#isThrottleFresh = false), true)
+    if (this.#throttleAge === 'stale') await this.#readThrottle()
   }
 
   /** There is new work. If the store has just turned work away, the next poll will do. */
@@ -132,11 +130,15 @@ export class Budget {
   }
 
   async #claim(): Promise<void> {
+    // The store refills the fleet's bucket at the rate that a claim names, so none may go out with a stale throttle.
+    // An instance that claims often reads the next copy beside a claim, and never has to wait for one.
+    if (this.#throttleAge === 'stale') await this.#readThrottle()
+    else if (this.#throttleAge === 'ageing') this.#readThrottle()
     const { link, clock, instance, keyspace } = this.context
     const { spender } = this
     const { concurrency, perSecond } = this.limits
-    const assumed = this.#throttle
-    const throttle = assumed?.paused ? { concurrency: 0 } : assumed
+    if (this.#throttle?.paused) spender.dropBackground('paused')
+    const throttle = this.#throttle?.paused ? { concurrency: 0 } : this.#throttle
     const { roundTrip } = this
     const [sequence, held, ttl] = [++this.#sequence, spender.held, SLOT_TTL_MS]
     const claim = {
@@ -153,17 +155,7 @@ export class Budget {
     const key = keyspace.budget(this.origin)
     const sentAt = clock.now()
     this.#changed = false
-    // The throttle is read beside the claim, which spares a round trip. If it has changed, the grant is not used.
-    const [grant] = await Promise.all([
-      link.call((store) => store.claim(key, claim), key).catch(() => undefined),
-      this.refreshThrottle(),
-    ])
-    if (this.isPaused) spender.dropBackground('paused')
-    if (grant && !isDeepStrictEqual(assumed, this.#throttle)) {
-      this.#reuses = []
-      this.#changed = true
-      return this.#rest()
-    }
+    const grant = await link.call((store) => store.claim(key, claim), key).catch(() => undefined)
     const now = clock.now()
     // If this process was frozen since it asked, the slots may have lapsed and gone to others.
     const isInTime = now - sentAt < SLOT_TTL_MS - 2 * RENEW_MS
@@ -185,6 +177,20 @@ export class Budget {
       this.#spendOwnShare()
     }
     this.#rest()
+  }
+
+  async #readThrottle(): Promise<void> {
+    const { link, clock, keyspace } = this.context
+    // One read beside the claims is enough, however many of them go out before it is answered.
+    if (this.#throttleAge === 'ageing') this.#throttleAge = 'fresh'
+    const seen = await link.read(throttleKey(keyspace, this.origin))
+    if (seen !== undefined) this.#throttle = decodeThrottle(seen)
+    this.#throttleAge = 'fresh'
+    for (const cancel of this.#throttleTimers) cancel()
+    this.#throttleTimers = [
+      clock.after(THROTTLE_FRESH_MS / 2, () => (this.#throttleAge = 'ageing'), true),
+      clock.after(THROTTLE_FRESH_MS, () => (this.#throttleAge = 'stale'), true),
+    ]
   }
 
   #demand(): Demand {

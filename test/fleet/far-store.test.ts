@@ -170,3 +170,17 @@ test('callers on many instances, who want most of the budget, are served as it f
   expect(Math.max(...(await world.clock.run(Promise.all(waits))))).toBeLessThan(150)
   expect(world.fetch.peak).toBeLessThanOrEqual(10)
 })
+
+test('instances that start under a throttle do not refill its bucket at the rate in their code', async () => {
+  const world = await far(400, 2)
+  await world.put('sw!throttle:payments', Buffer.from(JSON.stringify({ perSecond: 5 })))
+  const start = (ids) => world.instance({ concurrency: 1, perSecond: 1000 }).getMany(ids)
+  start(range(100))
+  for (const at of range(40)) {
+    await world.clock.advance(50)
+    start([`${100 + Number(at)}`])
+  }
+  const times = world.fetch.startedAt
+  expect(times.length).toBeGreaterThan(5)
+  expect(Math.min(...times.slice(5).map((time, at) => time - times[at]))).toBeGreaterThanOrEqual(1000)
+})

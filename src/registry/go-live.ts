@@ -23,6 +23,8 @@ interface LiveRecord {
   since: number
   /** Whether the store has ever said what it holds. */
   isKnown: boolean
+  /** Whether the last exchange left the store with nothing more to be told. */
+  isSettled: boolean
   /** When this process made the version live, on its own clock; `undefined` if it only reads the record. */
   wentLiveAt: number | undefined
   renewedAt: number
@@ -44,6 +46,8 @@ export class GoLive {
     private readonly clock: Clock,
     /** The times that this process's other clients have just recorded, by key. */
     private readonly handedOver?: Map<string, number>,
+    /** Called when a record is missing or its time is changed, so that other instances may look at theirs. */
+    private readonly onNews?: () => void,
   ) {
     const base = baseOf(place.link.store)
     this.#base = base && {
@@ -96,9 +100,12 @@ export class GoLive {
     return andThen(waiting, () => records.map(({ isKnown, since }) => (isKnown ? since : 0)))
   }
 
-  /** Learns of earlier times, and restores what the store has lost. */
-  refresh(): void {
-    for (const record of this.#records.values()) this.#sync(record)
+  /** Learns of earlier times, and restores what the store has lost. `choose` may leave out records that are settled. */
+  refresh(choose = <T>(all: T[]): T[] => all): void {
+    const records = [...this.#records.values()]
+    const chosen = new Set(choose(records))
+    for (const record of records) if (chosen.has(record) || !record.isSettled) this.#sync(record)
+    // News of the base's records is told in the base's roster, which a branch does not hear.
     this.#base?.records.refresh()
   }
 
@@ -116,6 +123,7 @@ export class GoLive {
       key,
       since: NOT_LIVE,
       isKnown: false,
+      isSettled: false,
       wentLiveAt: undefined,
       renewedAt: 0,
       syncing: undefined,
@@ -141,12 +149,15 @@ export class GoLive {
     const { link } = this.place
     const { key, wentLiveAt } = record
     const isFirst = wentLiveAt !== undefined && record.renewedAt === 0
+    record.isSettled = false
     // A write's reply also sets this process's idea of the store's clock, which a read's does not.
     let [seen] = await Promise.all([
       link.read(key),
       isFirst && link.tryWrite({ key, when: 'always', action: 'inspect' }),
     ])
     if (seen === undefined) return
+    // It may have been lost, and another instance may know its time.
+    if (seen === null && !record.isKnown) this.onNews?.()
     const now = Math.floor(link.store.now())
     if (isFirst)
       record.since = Math.min(record.since, now - Math.max(0, Math.floor(this.clock.now() - wentLiveAt)))
@@ -155,7 +166,8 @@ export class GoLive {
       const stored = timeIn(seen)
       record.since = Math.min(record.since, stored)
       const isDue = stored > record.since || now - record.renewedAt > RENEW_EVERY_MS
-      if (wentLiveAt === undefined || !isDue) break
+      record.isSettled = wentLiveAt === undefined || !isDue
+      if (record.isSettled) break
       const bytes = Buffer.from(`${/* @fence earliest-go-live */ record.since}`)
       const result = await link.tryWrite({
         key,
@@ -165,6 +177,8 @@ export class GoLive {
         ttl: RECORD_TTL_MS,
       })
       if (result?.applied) {
+        if (stored !== record.since) this.onNews?.()
+        record.isSettled = true
         record.renewedAt = now
         this.handedOver?.set(key, record.since)
       }

@@ -31,7 +31,6 @@ import {
 } from './published.js'
 import type { Place } from './registry.js'
 import { type Sighting, toSighting } from './sighting.js'
-import { isSummoned } from './summons.js'
 
 export interface PresenceOptions extends Place {
   readonly clock: Clock
@@ -167,15 +166,16 @@ export class Presence {
   }
 
   async #heartbeat(): Promise<void> {
-    const failuresBefore = this.#failures
+    const [failuresBefore, wasIdle] = [this.#failures, this.#wasIdle]
     const { activity, link, handover } = this.options
     const rosters = this.#uses.size > 0 ? await this.#announce() : undefined
-    const sighting = rosters && toSighting(...rosters, link.store.now())
-    if (handover) handover.sighting = sighting
     const isAsItWas =
       rosters !== undefined && failuresBefore === 0 && summaryOf(rosters[1]) === this.#checkedBuilds
-    if (rosters && sighting && activity.isIdle) {
-      if (isSummoned(rosters[1], [...this.#uses.values()], sighting.askers)) return activity.note()
+    // An instance that has just woken has looked at no control key for a while.
+    const sighting = rosters && toSighting(...rosters, link.store.now(), isAsItWas && !wasIdle)
+    if (handover) handover.sighting = sighting
+    if (sighting && activity.isIdle) {
+      if (this.#isSummoned(sighting)) return activity.note()
       if (isAsItWas) return this.options.onIdleBeat?.()
     }
     if (rosters) this.#checkedBuilds = summaryOf(rosters[1])
@@ -191,6 +191,12 @@ export class Presence {
       this.#reported.add(conflict)
       this.options.onConflict(new VersionConflictError(conflict))
     }
+  }
+
+  /** The flag of a cache that asks for entries is a summons too. */
+  #isSummoned({ summoned, askers }: Sighting): boolean {
+    const wanted = [...summoned, ...askers.map(({ contract }) => contract)]
+    return [...this.#uses.values()].some(({ contract }) => wanted.includes(contract))
   }
 
   async #announce(): Promise<[instances: Roster, builds: Roster] | undefined> {

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache'
 import type { Keyspace } from './keyspace.js'
 import type { StoreLink } from './link.js'
 import type { Condition } from './store.js'
@@ -14,6 +15,8 @@ interface Known {
 const MARGIN_MS = 10_000
 /** Up to this size, reading an attachment takes fewer bytes than asking whether it is there. */
 const SMALL_BYTES = 128
+/** Perhaps nobody knows a lost attachment any more, so its readers do not keep the fleet looking for it. */
+const REPORT_EVERY_MS = 600_000
 const NO_BYTES = Buffer.alloc(0)
 
 /**
@@ -22,23 +25,35 @@ const NO_BYTES = Buffer.alloc(0)
  */
 export class Attachments {
   readonly #known = new Map<string, Known>()
+  /** When each was last reported lost, on the store's clock. */
+  readonly #reportedAt = new LRUCache<string, number>({ max: 100 })
 
   constructor(
     private readonly link: StoreLink,
     private readonly keyspace: Keyspace,
     /** Until when the store keeps each, as far as this process's other clients have just been told. */
     private readonly handedOver?: Map<string, number>,
+    /** Called when one that is needed turns out to be missing or wrong, so that whoever knows it may put it back. */
+    private readonly onLoss?: () => void,
   ) {}
 
   find(name: string): Buffer | undefined {
     return this.#known.get(name)?.bytes
   }
 
-  /** Reads an attachment from the store. The caller must check its hash against its name before using it. */
-  async fetch(name: string): Promise<Buffer | undefined> {
-    const bytes = await this.link.read(this.keyspace.attachment(name))
+  /** Reads an attachment from the store. Without `isGenuine`, the caller must check its hash against its name. */
+  async fetch(name: string, isGenuine?: (bytes: Buffer) => boolean): Promise<Buffer | undefined> {
+    const seen = await this.link.read(this.keyspace.attachment(name))
+    if (seen === undefined) return undefined
     // The store's buffer may be a slice of a much larger one.
-    return bytes ? Buffer.from(bytes) : undefined
+    const bytes = seen && Buffer.from(seen)
+    if (bytes && isGenuine?.(bytes) !== false) return bytes
+    const now = this.link.store.now()
+    if (now - (this.#reportedAt.get(name) ?? Number.NEGATIVE_INFINITY) >= REPORT_EVERY_MS) {
+      this.#reportedAt.set(name, now)
+      this.onLoss?.()
+    }
+    return undefined
   }
 
   /** Keeps these bytes in the store at least until `until`, on the store's clock. */
@@ -52,29 +67,40 @@ export class Attachments {
     if (!isKept) this.#keep(name, known)
   }
 
-  /** Restores what the store has lost, and forgets what no entry needs any more. */
+  /** Restores what the store has lost or holds wrongly, and forgets what no entry needs any more. */
   renew(): void {
-    const now = this.link.store.now()
-    for (const [name, known] of this.#known) {
-      if (known.until > now) this.#restore(name, known)
-      else this.#known.delete(name)
+    for (const [name, known] of this.#needed()) this.#restore(name, known, true)
+  }
+
+  /** Like `renew`, but it looks only at those that `choose` picks, and at a large one only by its start and length. */
+  glance(choose: (names: string[]) => string[]): void {
+    const needed = this.#needed()
+    const chosen = choose([...needed.keys()])
+    for (const [name, known] of needed) {
+      if (!known.isKept || chosen.includes(name)) this.#restore(name, known, false)
     }
   }
 
-  /** Looking is one command among a batch, where keeping is two writes. A service may have a shape for each of many functions. */
-  async #restore(name: string, known: Known): Promise<void> {
-    if (!known.isKept || (await this.#isLost(name, known.bytes))) await this.#keep(name, known)
+  #needed(): ReadonlyMap<string, Known> {
+    const now = this.link.store.now()
+    for (const [name, known] of this.#known) if (known.until <= now) this.#known.delete(name)
+    return this.#known
   }
 
-  /** Gives false if the store does not say. A large one is not fetched, so only `#keep` compares all of its bytes. */
-  async #isLost(name: string, bytes: Buffer): Promise<boolean> {
+  /** Looking is one command among a batch, where keeping is two writes. A service may have a shape for each of many functions. */
+  async #restore(name: string, known: Known, isThorough: boolean): Promise<void> {
+    if (!known.isKept || (await this.#isLost(name, known.bytes, isThorough))) await this.#keep(name, known)
+  }
+
+  /** Gives false if the store does not say. */
+  async #isLost(name: string, bytes: Buffer, isThorough: boolean): Promise<boolean> {
     const key = this.keyspace.attachment(name)
-    if (bytes.length > SMALL_BYTES)
-      return (
-        (await this.link.tryWrite({ key, when: resembling(bytes), action: 'inspect' }))?.applied === false
-      )
-    const seen = await this.link.read(key)
-    return seen !== undefined && !seen?.equals(bytes)
+    if (isThorough || bytes.length <= SMALL_BYTES) {
+      const seen = await this.link.read(key)
+      return seen !== undefined && !seen?.equals(bytes)
+    }
+    const result = await this.link.tryWrite({ key, when: resembling(bytes), action: 'inspect' })
+    return result?.applied === false
   }
 
   async #keep(name: string, known: Known): Promise<void> {

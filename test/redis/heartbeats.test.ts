@@ -55,6 +55,9 @@ test('a heartbeat is under 1 KB, whatever the size of its build, the rosters and
     await client.idle()
   }
   await heartbeat()
+  // Going live raised the alarm, which would stand for 15 seconds.
+  await store.roster('sw!builds', { member: 'alarm', value: null, ttl: 1 })
+  await heartbeat()
   const alone = await cost(heartbeat)
 
   const [[id, text]] = (await store.roster('sw!builds')).members

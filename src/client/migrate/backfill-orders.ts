@@ -24,7 +24,7 @@ export class BackfillOrders {
     private readonly host: { readonly isClosed: boolean },
   ) {}
 
-  /** Called with each heartbeat, so if the instance that took an order dies, another goes on. */
+  /** Called with each heartbeat while a summons stands, so if the instance that took an order dies, another goes on. */
   async check(): Promise<void> {
     if (this.#isBusy) return
     const { link, keyspace, leases, settings } = this.parts

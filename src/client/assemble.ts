@@ -241,7 +241,7 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
     runtime.warmable.set(version.label, backfill)
   if (migrator.workers.length > 0) {
     const orders = new BackfillOrders(backfill, runtime)
-    onHeartbeat.set(`orders for ${version.label}`, () => orders.check())
+    runtime.patrol.orders.set(version.label, { contract: version.contract, check: () => orders.check() })
   }
   const asks = new AskServer(backfill, runtime)
   onHeartbeat.set(`asks of ${name} ${asks.kind}`, () => asks.check())

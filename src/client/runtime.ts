@@ -10,6 +10,7 @@ import { Origin } from '../origin/origin.js'
 import { Activity } from '../registry/activity.js'
 import { GoLive } from '../registry/go-live.js'
 import { type Handover, handoverIn } from '../registry/handover.js'
+import { Patrol } from '../registry/patrol.js'
 import type { Sighting } from '../registry/sighting.js'
 import { Attachments } from '../store/attachments.js'
 import { Keyspace } from '../store/keyspace.js'
@@ -74,6 +75,7 @@ export class Runtime {
   readonly onClose = new Set<() => void>()
   /** Called after each heartbeat that the store acknowledged. A cache that is bound again replaces its own. */
   readonly onHeartbeat = new Map<string, () => void>()
+  readonly patrol: Patrol = new Patrol(this)
   readonly activity: Activity = new Activity(() => this.background.isBusy || this.leases.isHolding)
   /** What the last of those heartbeats learned of the fleet. */
   sighting: Sighting | undefined
@@ -118,12 +120,12 @@ export class Runtime {
     this.leases = new Leases(this.link, this.unconfirmed, clock, storeTimeout)
     this.commits = new PendingCommits(store.identity, clock, storeTimeout)
     this.tokens = new TagTokens(this)
-    this.goLive = new GoLive(this, clock, this.handover?.goLiveTimes)
-    this.onHeartbeat.set('go-live', () => this.goLive.refresh())
+    const raiseAlarm = (): void => this.patrol.raiseAlarm()
+    this.goLive = new GoLive(this, clock, this.handover?.goLiveTimes, raiseAlarm)
     this.repairs = new Repairs(this)
     this.invalidateTags = tagInvalidator(this, this.tokens, this.repairs)
-    this.attachments = new Attachments(this.link, this.keyspace, this.handover?.attachments)
-    this.onHeartbeat.set('attachments', () => this.attachments.renew())
+    this.attachments = new Attachments(this.link, this.keyspace, this.handover?.attachments, raiseAlarm)
+    this.onHeartbeat.set('control keys', () => this.patrol.onHeartbeat(this.sighting))
     this.samples = new Samples(this)
     this.onHeartbeat.set('samples', () => this.samples.onHeartbeat())
     this.activity.sleepers.set('changes', this.changes)

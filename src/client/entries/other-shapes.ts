@@ -97,7 +97,9 @@ export class OtherShapes {
 
   async #find(layer: Layer): Promise<Writer | undefined> {
     const id = shapeIdOf(layer)
-    const bytes = this.attachments.find(shapeName(id)) ?? (await this.attachments.fetch(shapeName(id)))
+    const bytes =
+      this.attachments.find(shapeName(id)) ??
+      (await this.attachments.fetch(shapeName(id), (it) => shapeIn(it, id) !== undefined))
     const shape = bytes && shapeIn(bytes, id)
     const written = shape && withoutFields(shape, notedPaths(layer))
     const name = { contract: this.reader.contract, number: layer.version, shapeId: id }

@@ -144,10 +144,7 @@ export class Unpacker {
     }
     const known = attachments.find(name)
     if (known) return needed(known)
-    return ifAny(
-      attachments.fetch(name),
-      (bytes) => attachments.find(name) ?? (isGenuine(bytes) ? needed(bytes) : undefined),
-    )
+    return ifAny(attachments.fetch(name, isGenuine), (bytes) => attachments.find(name) ?? needed(bytes))
   }
 }
 

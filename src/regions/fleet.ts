@@ -1,4 +1,5 @@
 import type { Cancel } from '../base/clock.js'
+import { sameWrite } from '../client/entries/leases.js'
 import { isBlock, isEntryStamp, WRITE_LEASE_HEAD } from '../entry/format.js'
 import { entryIn } from '../entry/parse.js'
 import { FAILOVER_MEMORY_MS, type Store, type Write, type WriteResult } from '../store/store.js'
@@ -9,6 +10,7 @@ import { changeIn } from './changes.js'
 import type { Context } from './context.js'
 import { Follower } from './follower.js'
 import { lifeOfBlock } from './holds.js'
+import { Loads } from './loads.js'
 import { Outbox } from './outbox.js'
 import { Trust } from './trust.js'
 
@@ -19,6 +21,7 @@ export class RegionalFleet {
   readonly budgets: Budgets
   readonly #store: Store
   readonly #outbox: Outbox
+  readonly #loads = new Loads()
   readonly #unwatch: Cancel | undefined
   #failoverAt = Number.NEGATIVE_INFINITY
 
@@ -57,7 +60,10 @@ export class RegionalFleet {
     const blocked = writes.filter((write, at) => isBlock(results[at]?.current) && isClaimOfSet(write))
     // @fence regions-blocked-set
     if (blocked.length > 0) await this.#outbox.record(blocked.map(({ key }) => key))
-    for (const { key } of writes) if (key.startsWith(keys.allLive)) this.follower.share(key)
+    for (const [at, write] of sent.entries()) {
+      if (write.key.startsWith(keys.allItems)) this.#loads.note(write, results[at] as WriteResult, now)
+      else if (write.key.startsWith(keys.allLive)) this.follower.share(write.key)
+    }
     if (this.#store.now() < this.trust.allUntil) return results
     // A refusal shows what the key holds, and a read may be answered with that. A hidden entry would refuse the
     // next write too, so here it is removed.
@@ -81,12 +87,20 @@ export class RegionalFleet {
   }
 
   async #vouchedFor(key: string, seen: Buffer | null, otherwise: 'hide' | 'remove'): Promise<Buffer | null> {
-    const { link, keys } = this.context
-    if (!seen || !isEntryStamp(seen) || !key.startsWith(keys.allItems)) return seen
+    const { link, keys, maxLag } = this.context
+    if (!seen || !key.startsWith(keys.allItems)) return seen
+    const beganAt = this.#loads.beganAt(key, seen)
+    const isSlowLoad = beganAt < this.#store.now() - maxLag
+    if (!isSlowLoad && !isEntryStamp(seen)) return seen
     await this.trust.refreshIfOld()
     const cutoff = this.trust.cutoffFor(key, this.#store.now())
-    if (otherwise === 'remove') return removeIfOlder(link, key, seen, cutoff)
-    return isOlder(seen, cutoff) ? null : seen
+    // The read would share the load, so that is voided, as the removal which may be on its way would void it.
+    const held =
+      isSlowLoad && beganAt < cutoff
+        ? (await link.write({ key, when: sameWrite(seen), action: 'remove' })).current
+        : seen
+    if (otherwise === 'remove') return removeIfOlder(link, key, held, cutoff)
+    return isOlder(held, cutoff) ? null : held
   }
 
   #adjusted(write: Write, now: number): Write {

@@ -16,7 +16,7 @@
 //   that cannot come back, or puts back a record of progress that is old, and so still true.
 // - A load is in flight. Its lease is in the item's key, and the removal takes it. A tag's invalidation bumps the
 //   tally first, as it does in its own region. A load's commit is no change, and is not recorded.
-// - A load is slow. An entry is as old as the start of its load, and no read joins one older than `maxLag`.
+// - A load is slow. An entry is as old as the start of its load, and so is its lease (loads.ts).
 // - A failover loses a record or a removal. The instance that sent it makes up for it (outbox.ts, replay.ts).
 // - The log overflows, or is evicted, flushed or rolled back. The reader finds that its place is gone, and lays a
 //   floor in the same write that moves its place: nothing from before then is served, and a sweep removes it. A
@@ -41,7 +41,7 @@ export type { RegionalStoreOptions, RegionEvents }
 
 /** What {@link regionalStore} gives. */
 export interface RegionalStore extends Store {
-  /** Says that each region holds values of its own, so that `writeBehind` refuses the store as a queue. */
+  /** Says that each region holds values of its own, so that `adopt` refuses it, as `writeBehind` does for a queue. */
   readonly isRegional: true
   /**
    * Listens for an event, until the result is called. With no listener, one that needs attention is a process warning.
@@ -129,7 +129,6 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
     isRegional: true,
     // That is asked of a load's commit, which is not recorded. Under `replicaLag` its batch may wait for a read.
     writesInOneTrip: local.writesInOneTrip && settings.replicaLag === 0,
-    maxLag: settings.maxLag,
     evicts: local.evicts,
     partition: local.partition?.bind(local),
     shard: local.shard?.bind(local),

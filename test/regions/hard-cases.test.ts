@@ -159,7 +159,17 @@ test('a cache with no loader has its entries back after a partition, unless they
   expect(await clock.run(us.getMany(['kept', 'deleted']))).toEqual([{ row: 1 }, undefined])
 })
 
-test('a read does not share a load that is older than maxLag', async () => {
+test('a load that is longer than maxLag is shared and stored while the other regions are heard', async () => {
+  const { join, clock, db, settle } = threeRegions({ maxLag: '2s' })
+  const us = join('us', {}, { tags: undefined })
+  await settle()
+  db.loadTime = 5000
+  us.cache.get('a')
+  await clock.advance(3000)
+  expect([await us.rowOf('a'), await us.rowOf('a'), db.loads]).toEqual([1, 1, 1])
+})
+
+test('a read does not share a load that is older than maxLag while they are not', async () => {
   const { join, clock, db, settle, cutOff } = threeRegions({ maxLag: '2s' })
   const [eu, us] = [join('eu'), join('us', {}, { tags: undefined })]
   await settle()

@@ -127,6 +127,28 @@ test('a region whose Redis was flushed has the others drop what it may have owed
   expect(await us.rowOf('a')).toBe(2)
 })
 
+test('a removal that a Redis has lost is applied again once its client has reconnected', async () => {
+  const { join, met, servers } = await startRegions({ maxLag: '8s' })
+  const db = { row: 1 }
+  const [eu, us] = [users(join('eu').client, db), users(join('us').client, db)]
+  await met('eu', 'us')
+  // Until then, a new region drops by age what it has cached, which would hide a removal that stayed lost.
+  await expect.poll(() => servers.us.command('get', 'sw!regions:from:eu')).toContain('"floors":[]')
+  for (const key of ['a', 'other']) await us.get(key)
+  await expect.poll(() => us.peek('a')).toEqual({ row: 1 })
+  await servers.us.command('copy', 'sw:user:a', 'on the replica')
+  db.row = 2
+  await eu.delete('a')
+  await expect.poll(() => servers.us.command('exists', 'sw:user:a')).toBe(0)
+  await sleep(1000)
+  await servers.us.command('rename', 'on the replica', 'sw:user:a')
+  expect(await us.rowOf('a')).toBe(1)
+
+  await servers.us.command('client', 'kill', 'type', 'normal')
+  await expect.poll(() => servers.us.command('exists', 'sw:user:a')).toBe(0)
+  await expect.poll(async () => [await us.rowOf('a'), await us.rowOf('other')]).toEqual([2, 1])
+})
+
 test('many writers at once lose no invalidation', async () => {
   const { join, met, servers } = await startRegions(PATIENT)
   const keys = Array.from({ length: 3000 }, (_, at) => `key ${at}`)

@@ -44,11 +44,6 @@ export interface Store {
    */
   readonly identity?: string | undefined
   /**
-   * Given by a store that is one region of several. An invalidation may be unknown here for this many milliseconds.
-   * @internal
-   */
-  readonly maxLag?: number | undefined
-  /**
    * If present, the keys of one `read` or `write` all give the same number, such as a Redis Cluster hash
    * slot.
    */

@@ -5,7 +5,6 @@ import { andThen, type Soon } from '../../base/soon.js'
 import { parseValue } from '../../contract/validate.js'
 import { ticketOf } from '../../entry/format.js'
 import { type Key, keyText, ownKey } from '../../entry/keys.js'
-import type { StoreLink } from '../../store/link.js'
 import {
   type Commit,
   type Draft,
@@ -55,7 +54,6 @@ export class Loader {
     private readonly entries: Pick<Entries, 'draft' | 'isInvalidatedInKey'>,
     private readonly host: {
       readonly clock: Clock
-      readonly link: Pick<StoreLink, 'store'>
       readonly events: Events
       readonly waits: Pick<Waits, 'scope'>
     },
@@ -155,14 +153,9 @@ export class Loader {
   /**
    * Whether a load may answer a read that joined it. The read saw the load's lease or entry, so no delete came
    * between. But an invalidation from outside the key, by a tag for one, may have resolved before the read began.
-   * So may one in another region, which is allowed to go unseen only for `maxLag`.
    */
-  mayAnswer({ sequence, beganAt }: Loaded, readBegan: number): boolean {
-    if (readBegan <= sequence) return true
-    const { clock, link } = this.host
-    const { maxLag } = link.store
-    if (maxLag !== undefined && clock.now() - beganAt >= maxLag) return false
-    return /* @fence join-tagged-load */ this.entries.isInvalidatedInKey
+  mayAnswer({ sequence }: Loaded, readBegan: number): boolean {
+    return /* @fence join-tagged-load */ this.entries.isInvalidatedInKey || readBegan <= sequence
   }
 }
 

@@ -229,6 +229,10 @@ test('a scan, and a read of several slots, find a primary that took over while i
   for (const store of stores) await store.write([put('b', '')])
   for (const store of readers) expect(await store.read(['f', 'j'])).toEqual([null, null])
   await until('the replica has it', () => replica.command('dbsize'))
+  // A primary that has not heard of every slot refuses all keys, and goes on doing so for seconds after it has.
+  await until('the replica knows the cluster', async () =>
+    /cluster_state:ok/.test(await replica.command('cluster', 'info')),
+  )
   await replica.command('cluster', 'failover', 'takeover')
   const successor = new RegExp(`:${replica.port}@\\S+ \\S*master .* 0-`)
   for (const node of cluster.nodes) {

@@ -171,7 +171,7 @@ export function storeOn(source: Source): Store {
 
     async scan(start, cursor, count) {
       const request = [prefix + start, cursor, toCount('count', count)] as const
-      const scanning = cluster ? scanCluster(nodes, ...request) : scanOne(...request)
+      const scanning = cluster ? waking.use(() => scanCluster(nodes, ...request)) : scanOne(...request)
       const page = await scanning.catch(fail)
       return { keys: page.keys.map((key) => key.slice(prefix.length)), cursor: page.cursor }
     },

@@ -28,9 +28,11 @@ export function checkAnswer(world: World, read: Read, answer: Details): void {
 
   if (value === undefined) {
     const isOwn = (it: Datum): boolean => it.by.release.version === by.release.version
-    const latest = model.data.findLast((it) => it.key === key && it.kind === 'whole' && !it.row && isOwn(it))
-    if (!latest) world.fail('P1', `${what()}, but no loader of its version said "not found"`)
-    const broken = latest && brokenBy(world, read, answer, latest)
+    const said = model.data.filter((it) => it.key === key && it.kind === 'whole' && !it.row && isOwn(it))
+    if (said.length === 0) world.fail('P1', `${what()}, but no loader of its version said "not found"`)
+    // "Not found" does not name its call, and the calls may differ in their tags, so one that still counts will do.
+    const breaks = said.map((datum) => brokenBy(world, read, answer, datum))
+    const broken = breaks.every(Boolean) ? breaks.at(-1) : undefined
     if (broken) world.fail('P3', `${what()}, which is older than ${broken.by.name}'s ${broken.name}`)
     return
   }

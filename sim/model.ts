@@ -63,7 +63,8 @@ export class Model {
     private readonly dice: Dice,
     private readonly now: () => number,
     private readonly isTrusting: boolean,
-    private readonly autoShare: number,
+    /** Which kinds of release the fleet may run. */
+    private readonly runs: { readonly auto: boolean; readonly numbered: boolean },
   ) {}
 
   /** Orders events, also within one millisecond. */
@@ -102,8 +103,8 @@ export class Model {
 
   /** What only some version can say appears at the origin once that version is live. Those who trust old code take its losses. */
   #mayUse(version: string): boolean {
-    const auto = this.autoShare > 0 ? autoReleaseOf(version) : undefined
-    const releases = [auto, (!auto || this.autoShare < 1) && releaseOf(version, 0)].filter((it) => !!it)
+    const auto = this.runs.auto ? autoReleaseOf(version) : undefined
+    const releases = [auto, (!auto || this.runs.numbered) && releaseOf(version, 0)].filter((it) => !!it)
     const isLive = (it: Release): boolean =>
       (this.liveAt.get(liveKeyOf(it)) ?? Number.POSITIVE_INFINITY) < this.now()
     return this.isTrusting || releases.every(isLive)

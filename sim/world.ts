@@ -56,7 +56,11 @@ export class World {
     this.autoShare = this.oldCode ? 0 : drawAutoShare(this.autoDice)
     const { late, repeats, latency } = this.scenario.faults
     this.longestTrip = late || repeats ? STORE_WAIT : 2 * latency
-    this.model = new Model(this.dice, () => this.now, this.scenario.isTrusting, this.autoShare)
+    this.model = new Model(this.dice, () => this.now, this.scenario.isTrusting, {
+      auto: this.autoShare > 0,
+      // A version that has no `auto` form runs as a numbered one, whatever the share.
+      numbered: this.autoShare < 1 || !this.scenario.versions.every(autoReleaseOf),
+    })
     for (const key of this.scenario.keys) this.model.change(key)
   }
 

@@ -50,6 +50,8 @@ export function nativeCompiler(ts: NativeModule, cwd: string): Compiler {
     readFile: (path: string) => files.get(resolve(path)),
     fileExists: (path: string) => files.has(resolve(path)) || undefined,
   }
+  // The compiler is written in Go, and keeps nearly all that it allocates, so collecting often gains it little.
+  process.env.GOGC ??= '200'
   const api = new ts.API('createSnapshot' in ts.API.prototype ? { cwd } : { cwd, fs })
   return {
     filesOf: (tsconfig) => api.parseConfigFile(tsconfig).fileNames,
@@ -71,12 +73,22 @@ export function nativeCompiler(ts: NativeModule, cwd: string): Compiler {
 }
 
 function adapt(enums: Enums, { program, checker }: NativeProject): Program {
+  const symbolTypes = new Map<TypeSymbol, Type>()
+
+  /** Rows that come from one table share their fields' symbols, so most are known already. */
+  function typesOf(symbols: readonly TypeSymbol[]): Type[] {
+    const unknown = symbols.filter((symbol) => !symbolTypes.has(symbol))
+    const types = unknown.length > 0 ? checker.getTypeOfSymbol(unknown) : []
+    for (const [at, symbol] of unknown.entries()) symbolTypes.set(symbol, types[at] as Type)
+    return symbols.map((symbol) => symbolTypes.get(symbol) as Type)
+  }
+
   return {
     enums,
     checker,
     fileNames: () => program.getSourceFileNames(),
     sourceFile: (path) => program.getSourceFile(path),
-    typesOf: (symbols) => (symbols.length > 0 ? checker.getTypeOfSymbol(symbols) : []),
+    typesOf,
     partsOf: (type) => (type as Type & { getTypes(): Type[] }).getTypes(),
     indexesOf: (type) =>
       checker.getIndexInfosOfType(type).map((it) => ({ keys: it.keyType, values: it.valueType })),

@@ -122,6 +122,11 @@ JSON:
   unknown  The old keys cannot be listed, as when key hashes. Wait until they
            have expired.
 
+A version can be called safe to retire early if the record of heartbeats is lost
+just after a ttl was shortened, or for a minute if an idle fleet's roster alone
+is evicted and the TTL is under 45 seconds. That costs a reload for each entry
+left.
+
 With --watch, --json prints one line for each look.`,
 
   doctor: '--json prints { ok, checks: [{ name, status, message, fix? }] }.',

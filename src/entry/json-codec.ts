@@ -1,3 +1,13 @@
+// JSON, with tags for what it cannot hold. Released bytes must open for ever.
+//
+//   {"$d":5}                     a Date, in epoch milliseconds
+//   {"$n":"5"}                   a bigint
+//   {"$f":"NaN"}                 NaN, an infinity or -0
+//   {"$u":0}                     undefined in a list
+//   {"$m":[[k,v]]}, {"$s":[v]}   a Map, a Set
+//   {"$b":"…"}, {"$B":"…"}       a Uint8Array, a Buffer, in base64
+//   {"$o":[[name,v]]}            an object with a field named like a tag
+//   {"$o":{"Decimal":data}}      an instance; 0.1.0 throws on this, but would serve a new tag as an object
 import { types } from 'node:util'
 import { setField } from '../base/objects.js'
 import { classNameOf, encodeInstance, makers, Undecoded } from '../shape/classes.js'

@@ -1,4 +1,13 @@
-// Values with no names and no punctuation: only someone who knows the shape can read them.
+// Values with no names and no punctuation: only someone who knows the shape can read them. They are UTF-8
+// text, and released bytes must open for ever.
+//
+// - A string or bigint is a JSON string without its opening quote.
+// - A number or date is decimal text and a comma.
+// - A boolean is `0` or `1`, and a literal or null is nothing.
+// - A union is the member's position by shape id, as a digit, or a number if there are over ten. Then the member.
+// - An array, Set or Map is the count, then the items, or the keys and values.
+// - An object is its fields by name, an optional one after a boolean. Then a record's other entries, like a Map's.
+// - Bytes, an instance's data and anything else are tagged JSON and a line feed.
 import { emptyList, setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
 import type { Member } from '../../shape/graph.js'

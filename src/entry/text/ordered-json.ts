@@ -3,6 +3,13 @@
 //
 // What such a reader needs besides is said in white space, which the others ignore: which member of a union follows,
 // and where a part ends that is left to `JSON.parse`. Release 0.1.0 steps through only shapes that need neither.
+//
+// - Declared fields are sorted, and a record's other keys follow in the value's order.
+// - If two members of a union both start with `{`, or both with `[`, each value follows its member's position among
+//   the distinct members by id, in fixed-width binary: a space for 0 and a tab for 1.
+// - A line feed ends each part that is left to `JSON.parse`: bytes, an unknown value that is no primitive, a list or
+//   record of unknown, a record of more than 8 primitives, which starts with `{ `, and a list of tuples with a number
+//   of over 15 digits in its first three, which starts with `[ `.
 import { emptyList, setField } from '../../base/objects.js'
 import { Undecoded, undecodedOf } from '../../shape/classes.js'
 import { type Member, membersOf, nodesOf } from '../../shape/graph.js'

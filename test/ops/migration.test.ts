@@ -73,6 +73,8 @@ test('plan counts the calls that a backfill then makes, when only some entries a
   const app = fleet(cluster.url, { 'user.contract.ts': user(V1, V2, V3), 'cache.ts': counted })
   const [old, next] = await Promise.all([app.old(), app.next()])
   await old.fill(ids(420))
+  // If its heartbeat brought a sample of reads in mid-scan, the hottest keys would get a call of their own.
+  await old.client.close()
   await next.cache.setMany(ids(2000, 420).map((name) => [name, { name, roles: [], tier: 'pro' }]))
   const { contracts } = await app.json('plan --from cache.ts')
   const { err } = await app.run('backfill user --from cache.ts')

@@ -147,7 +147,7 @@ const WRITES = [
   fence(
     'update-needs-entry',
     'an update commits only over the write that it read',
-    "{ type: 'other', bytes: (await link.store.read([item.storeKey]).catch(() => []))[0] ?? entry.bytes }",
+    "{ type: 'other', bytes: (await link.read(item.storeKey)) ?? entry.bytes }",
     'update',
   ),
   fence('update-once', 'an update that was resent does not run again', 'false', 'update repeats'),

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { contract, createClient, type Store } from 'stillwarm'
 import { onTestFinished } from 'vitest'
 import { systemClock } from '../../src/base/clock.js'
-import { HEARTBEAT_MS, IDLE_HEARTBEAT_MS } from '../../src/registry/fleet.js'
+import { HEARTBEAT_MS, IDLE_HEARTBEAT_MS, INSTANCE_TTL_MS } from '../../src/registry/fleet.js'
 import { until } from '../support/redis.js'
 import { Note, v2 } from './programs/contracts.mjs'
 
@@ -28,6 +28,9 @@ export async function goIdle(store: Store) {
   client.cache(v2, { ttl: '1h', hydrate: { tier: () => 'pro' } })
   await client.ready()
   await Promise.all(caches.map((cache) => cache.get('a')))
+  // Going live raises an alarm, which lapses on the store's clock well before a client on the real one goes idle.
+  for (const end = Date.now() + INSTANCE_TTL_MS + 1000; Date.now() < end; await sleep(200))
+    await caches[0].get('a')
   await until('it is idle', () => isIdle)
   await sleep(3000)
   return caches

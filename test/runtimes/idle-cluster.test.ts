@@ -18,4 +18,4 @@ test('an idle instance with 41 caches sends a cluster two commands in a minute',
   const seen = await Promise.all(takes.map((take) => take()))
   expect(seen.flatMap(({ sent }) => sent)).toEqual(['evalsha', 'evalsha'])
   await until('the local tier is back', async () => (await caches[1].read('a')).source === 'local')
-}, 120_000)
+})

@@ -6,6 +6,6 @@ export default defineConfig({
     globalSetup: ['test/runtimes/install.ts', 'test/postgres/support/programs.ts'],
     // The three tests of an idle instance each spend a minute waiting, and the others run meanwhile.
     maxWorkers: 5,
-    testTimeout: 80_000,
+    testTimeout: 150_000,
   },
 })

@@ -105,3 +105,11 @@ describe('regions that share one queue', () => {
     expect(Object.fromEntries(world.rows)).toEqual({ k: 14, k2: 1 })
   })
 })
+
+it('refuses a regional store as the queue, even one that is said never to evict', () => {
+  const world = behindFleet()
+  const { clock } = world
+  const regions = { eu: memoryStore({ clock }), us: memoryStore({ clock }) }
+  const queue = regionalStore({ here: 'eu', home: 'eu', regions, clock })
+  expect(() => world.instance(counts, { queue, queueNeverEvicts: true })).toThrow(/cannot be a regionalStore/)
+})

@@ -130,8 +130,7 @@ export class StoreLink {
   async writeOnce(write: Write, start: string, id: string): Promise<WriteResult> {
     const { clock, timeout } = this.options
     const ttl = receiptTtl(timeout)
-    const receiptKey = this.#colocated.beside(write.key, start, id)
-    const receipt: Receipt | undefined = receiptKey ? { write: receiptWrite(receiptKey, ttl) } : undefined
+    const receipt = this.#receiptFor(write, start, id)
     const reply = deferred<WriteResult>()
     const queuedAt = clock.now()
     this.#enqueue(write, reply, reply.reject, receipt)
@@ -143,10 +142,9 @@ export class StoreLink {
 
   /** Like `write`, for one whose condition can come true twice. The store refuses a copy that its client resends. */
   writeGuarded(write: Write, start: string, id: string): Promise<WriteResult> {
-    const guard = this.#colocated.beside(write.key, start, id)
-    const receipt = guard ? { write: receiptWrite(guard, receiptTtl(this.options.timeout)) } : undefined
+    const receipt = this.#receiptFor(write, start, id)
     const reply = deferred<WriteResult>()
-    this.#enqueue({ ...write, guard }, reply, reply.reject, receipt)
+    this.#enqueue({ ...write, guard: receipt?.write.key }, reply, reply.reject, receipt)
     return reply.promise
   }
 
@@ -183,6 +181,12 @@ export class StoreLink {
     this.#closed = true
     await settled
     for (const server of this.#servers.values()) server.close()
+  }
+
+  /** Gives `undefined` if no key could be found in the write's own partition. */
+  #receiptFor(write: Write, start: string, id: string): Receipt | undefined {
+    const key = this.#colocated.beside(write.key, start, id)
+    return key ? { write: receiptWrite(key, receiptTtl(this.options.timeout)) } : undefined
   }
 
   #enqueue(

@@ -251,6 +251,8 @@ test('a scan starts over on a server that has restarted, and works for a user wh
   const store = open({ createStore: () => redisStore(server.url), close() {} })
   const keys = Array.from({ length: 200 }, (_, index) => `k${index}`).sort()
   const fill = () => store.write(keys.map((key) => put(key, '')))
+  // As a heartbeat does, this has the probe after each connection write beside the control keys, and not under `k`.
+  await store.roster('sw!instances')
   await fill()
   let pages = 0
   // Each process orders its keys by a seed of its own, as a replica that takes over does.

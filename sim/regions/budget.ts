@@ -1,5 +1,5 @@
-// A migration in every region at once, with each call of the origin checked against the one budget. Only waiting
-// callers may go past it, and only by the share of each region that was cut off from home.
+// A migration in every region at once, with each call of the origin checked against the one budget. That holds through
+// a partition too, unless it is too small to give one call to each region that is cut off from home and one to the rest.
 
 import { z } from 'zod'
 import { sleep } from '../../src/base/clock.js'
@@ -7,15 +7,21 @@ import { contract, createClient, OverBudgetError, type Store } from '../../src/i
 import { encodeThrottle, throttleKey } from '../../src/origin/throttle.js'
 import { Keyspace } from '../../src/store/keyspace.js'
 import { Instance } from './instance.js'
-import { HOME, REGIONS, type World } from './world.js'
+import { FAR_MS, HOME, REGIONS, type World } from './world.js'
 
 const v1 = contract('item').version(1, z.object({ id: z.number() }))
 const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), { hydrate: { tier: 'background' } })
 const KEYS = 40
+/** Half of the reads, since one of a key that is already queued adds no job. */
+const JOBS_PER_SECOND = 15
+/** A calm fleet must make this share of the calls that it could, even with a trip home for each. */
+const LEAST_USE = 0.4
 /** A block's term, the age of an instance's copy of the throttle, a late reply, and the longest call. */
 const THROTTLE_MS = 4000
 /** By then a region that is cut off has used up the slots and tickets that it had from home. */
 const LEFTOVERS_MS = 2500
+/** Long enough for a region to find that home is silent, give notice, and use its share. */
+const RUN_MS = 10_000
 
 export async function runBudget(world: World): Promise<void> {
   const { dice, clock } = world
@@ -24,7 +30,8 @@ export async function runBudget(world: World): Promise<void> {
   const longestCall = dice.pick([20, 300])
   // An instance whose own store fails takes a share by itself, as it does in one region.
   const hasCallers = !world.isRough && dice.chance(0.5)
-  const shareOf = (limit: number): number => (hasCallers ? Math.max(1, limit / REGIONS.length) : 0)
+  const shareOf = (limit: number): number =>
+    hasCallers ? Math.max(1, Math.floor(limit / REGIONS.length)) : 0
   const begun: { readonly instance: Instance; readonly at: number }[] = []
   /** When each region that has been cut off from home was cut off, or `Infinity` if it is back. */
   const cutAt = new Map<string, number>()
@@ -47,10 +54,10 @@ export async function runBudget(world: World): Promise<void> {
       [recent, perSecond, 'in a second'],
     ] as const) {
       if (limit === undefined) continue
-      const most = limit + cutAt.size * Math.ceil(shareOf(limit))
+      const most = Math.max(limit, 1 + cutAt.size * shareOf(limit))
       if (calls.length > most) world.fail('P4', `${calls.length} calls ${what}, and ${most} are allowed`)
       const own = calls.filter((it) => it.instance.region === instance.region).length
-      if (isAlone && own > Math.ceil(shareOf(limit)))
+      if (isAlone && own > shareOf(limit))
         world.fail('P4', `${own} calls ${what} in ${instance.region}, which is past its share of ${limit}`)
     }
     // A region that was cut off may not have heard of the pause.
@@ -92,6 +99,7 @@ export async function runBudget(world: World): Promise<void> {
 
   function cutOff(region: string): void {
     world.setCut(region, HOME, true)
+    for (const other of REGIONS) if (other !== region && dice.chance(0.3)) world.setCut(other, region, true)
     cutAt.set(region, Math.min(clock.now(), cutAt.get(region) ?? Infinity))
   }
   function mend(): void {
@@ -100,7 +108,7 @@ export async function runBudget(world: World): Promise<void> {
   }
   if (hasCallers && !isCalm) cutOff('us')
 
-  for (const end = clock.now() + 7000; clock.now() < end && !world.failure; ) {
+  for (const end = clock.now() + RUN_MS; clock.now() < end && !world.failure; ) {
     const [member, id] = [dice.pick(members), dice.between(1, KEYS)]
     const { region } = member.instance
     if (isCalm || !dice.chance(0.02)) {
@@ -123,7 +131,10 @@ export async function runBudget(world: World): Promise<void> {
   }
 
   // A budget that grants nothing would pass every check above.
-  if (isCalm && begun.length < 10) world.fail('settle', `only ${begun.length} calls were made`)
+  const turnsPerSecond = (1000 * concurrency) / (longestCall / 2 + FAR_MS)
+  const possible = (Math.min(perSecond ?? Infinity, JOBS_PER_SECOND, turnsPerSecond) * RUN_MS) / 1000
+  if (isCalm && begun.length < LEAST_USE * possible)
+    world.fail('settle', `only ${begun.length} calls were made, of about ${Math.round(possible)}`)
   for (const { instance } of members) instance.kill()
   await clock.run(Promise.all([...writers.values()].map(({ client }) => client.close())))
 }

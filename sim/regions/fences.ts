@@ -27,5 +27,7 @@ export const REGION_FENCES: readonly Fence[] = [
     'the instances of a region that is cut off have one share',
     'keys.share(claim.instance)',
   ),
+  fence('share-left', 'the others leave the share of a region that is cut off unused', '0'),
+  fence('share-waits', 'a share is used only once the others have had time to leave it', '0'),
   fence('home-throttle', "home's throttle applies everywhere", 'link'),
 ]

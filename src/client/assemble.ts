@@ -93,11 +93,6 @@ export function assemble(runtime: Runtime, declared: Definition, given: unknown)
       `${name}: local cannot be used with adopt, since old code's writes would not reach it. Add local once adopt is gone.`,
     )
   }
-  if (adopt && 'isRegional' in runtime.link.store) {
-    throw new OptionError(
-      `${name}: adopt cannot be used with regionalStore, since an invalidation would leave the other regions' old keys to be adopted. Finish adopting first.`,
-    )
-  }
   const hydrating = [...settings.hydrators.values()].map(({ origin }) => origin)
   for (const origin of hydrating) runtime.checkOriginName(origin)
 

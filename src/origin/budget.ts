@@ -165,7 +165,6 @@ export class Budget {
     if (grant) {
       this.grant = grant
       this.meter.claimed(grant)
-      if (grant.isForCallers) spender.dropBackground('store')
       this.#timeTrip(now - sentAt)
       if (grant.askAgainIn && spender.demand().background > 0) this.#stayAway(grant.askAgainIn)
       const before = spender.held

@@ -6,33 +6,34 @@
 //   it saves up too little to outlast a round trip. So the rate is a second budget with one slot, a ticket, for each
 //   call a second, and a call keeps its ticket for a second. No second can then hold more calls than there are tickets.
 //
+// What lies unused in one instance is lost to the world. So a slot goes back when the work for it runs out, and an
+// instance that is waiting for a slot keeps no tickets: the instance that has the slot would wait for them in turn.
+//
 // While home is out of reach, the region's instances share one region's part of the budget, in their own store.
 
 import type { Cancel } from '../base/clock.js'
 import { because, StoreError } from '../base/errors.js'
 import type { Soon } from '../base/soon.js'
-import { decodeThrottle, THROTTLE_FRESH_MS, type Throttle, throttleKey } from '../origin/throttle.js'
 import { type Claim, type Grant, WANT_MEMORY_MS } from '../store/store.js'
-import { Block, type Want } from './block.js'
+import { Block, RATE_WINDOW_MS, type Want } from './block.js'
 import type { Context } from './context.js'
-import { readKeys } from './records.js'
+import { ticketsFor, WorldLimits } from './limits.js'
+import { type Shares, shareOf } from './shares.js'
 
-/** The number of tickets that stands for no limit. */
-const UNLIMITED = 999_999_999
-/** A call begins a little after its grant, and not always equally soon. */
-const TICKET_MARGIN = 1.05
 /** A client that still wants slots asks again sooner than this. */
 const DEMAND_MEMORY_MS = 2 * WANT_MEMORY_MS
+const SLOWEST_POLL_MS = 100
+/** Work often pauses between two jobs, and a slot that has gone back takes a round trip to get again. */
+const LINGER_MS = 10
 const RENEW_MS = 250
 const RETRY_MS = 1000
 /** How long a failure to reach home counts, with no attempt since. */
 const FAILURE_MEMORY_MS = 5000
-/** A region's copy of the throttle lapses by itself, since a client that is paused stops claiming. */
-const COPY_TTL_MS = 2000
 const NO_WANT: Want = { urgent: 0, background: 0 }
 
 export class Allowance {
   claimedAt = 0
+  readonly #limits: WorldLimits
   readonly #slots: Block
   readonly #tickets: Block
   /** The tickets that calls are keeping, oldest first. */
@@ -40,20 +41,23 @@ export class Allowance {
   #claim: Claim
   /** What the client wanted and did not get. */
   #want = NO_WANT
-  #throttle: Throttle | undefined
-  #throttleAt = Number.NEGATIVE_INFINITY
+  /** Whether this instance had no slot at the last exchange, and was refused one. */
+  #isQueued = false
   /** When the last exchange failed, if it did. */
   #failedAt: number | undefined
   #state: 'resting' | 'polling' | 'exchanging' | 'closed' = 'resting'
   #cancel: Cancel | undefined
+  #cancelLinger: Cancel | undefined
 
   constructor(
     private readonly context: Context,
+    private readonly shares: Shares,
     private readonly origin: string,
     first: Claim,
   ) {
     const { keys, clock } = context
     const home = context.linkTo(context.home)
+    this.#limits = new WorldLimits(context, origin, first)
     this.#slots = new Block(home, keys.budget(origin), first.instance, clock)
     this.#tickets = new Block(home, keys.rate(origin), first.instance, clock)
     this.#claim = first
@@ -63,78 +67,70 @@ export class Allowance {
     return this.#state === 'resting' && this.#tickets.inUse === 0
   }
 
+  get isCutOff(): boolean {
+    return this.#failedAt !== undefined && this.context.clock.now() - this.#failedAt < FAILURE_MEMORY_MS
+  }
+
   claim(claim: Claim): Soon<Grant> {
     const now = this.context.clock.now()
-    const [slots, tickets] = [this.#slots, this.#tickets]
+    const [slots, tickets, { isCutOff }] = [this.#slots, this.#tickets, this]
+    const { perSecond, isPaused } = this.#limits
     this.#claim = claim
     this.claimedAt = now
     slots.inUse = claim.held
     this.#freeTickets(now)
-    const isCutOff = this.#failedAt !== undefined && now - this.#failedAt < FAILURE_MEMORY_MS
-    const room = Math.min(
-      slots.room,
-      this.#isRateLimited ? /* @fence regions-tickets */ tickets.room : Infinity,
-    )
-    const granted = isCutOff || this.#throttle?.paused ? 0 : Math.min(room, claim.urgent + claim.background)
+    const room = Math.min(slots.room, perSecond ? /* @fence regions-tickets */ tickets.room : Infinity)
+    const granted = isCutOff || isPaused ? 0 : Math.min(room, claim.urgent + claim.background)
     slots.inUse += granted
-    if (granted > 0 && this.#isRateLimited) {
+    if (granted > 0 && perSecond) {
       tickets.inUse += granted
-      this.#spent.push({
-        count: granted,
-        until: now + (TICKET_MARGIN * 1000) / Math.min(1, this.#perSecond ?? 1),
-      })
+      this.#spent.push({ count: granted, until: now + RATE_WINDOW_MS / Math.min(1, perSecond) })
     }
     const urgent = Math.max(0, claim.urgent - granted)
     this.#want = { urgent, background: claim.urgent + claim.background - granted - urgent }
-    const isShort = urgent + this.#want.background > 0 || slots.held > slots.stated
-    if (this.#state === 'resting' && isShort) this.#exchange()
-    if (isCutOff) return this.#claimShare(claim)
-
-    const { grant } = slots
-    return {
-      granted,
-      concurrency: grant?.concurrency ?? claim.concurrency,
-      perSecond: this.#perSecond,
-      inUse: slots.inUse + (grant ? grant.inUse - slots.stated : 0),
-      // The share of an instance that loses its own store follows from this. Any other region may have begun to call since.
-      instances: Math.max(grant?.instances ?? 1, this.context.peers.length + 1),
-    }
+    const isShort = urgent + this.#want.background > 0
+    if (this.#state === 'resting' && (isShort || slots.held !== slots.stated)) this.#exchange()
+    this.#giveBackWhenIdle()
+    return isCutOff ? this.#claimShare(claim) : this.#grantOf(granted)
   }
 
   /** Gives back the slots, which would otherwise hold up the world until they lapse. */
   async close(): Promise<void> {
     this.#state = 'closed'
     this.#cancel?.()
-    this.#slots.giveUp()
+    this.#cancelLinger?.()
+    this.#slots.keepUnused(0)
     if (this.#slots.stated > 0 && this.#failedAt === undefined)
-      await this.#slots.exchange(NO_WANT, this.#claim.concurrency, undefined).catch(() => {})
+      await this.#slots.exchange(NO_WANT, this.#claim.concurrency, 0).catch(() => {})
   }
 
-  /** Until home has said otherwise, since another instance's code may have a limit that this one's lacks. */
-  get #isRateLimited(): boolean {
-    return this.#tickets.grant?.concurrency !== UNLIMITED
-  }
-
-  get #perSecond(): number | undefined {
-    const stated = this.#throttle?.perSecond ?? this.#claim.perSecond
-    const lowest = this.#tickets.grant?.concurrency
-    return lowest === undefined || lowest === ticketsFor(stated) ? stated : lowest
+  #grantOf(granted: number): Grant {
+    const { concurrency, perSecond, isPaused } = this.#limits
+    const { grant, inUse, stated } = this.#slots
+    return {
+      granted,
+      concurrency: isPaused ? 0 : concurrency,
+      perSecond,
+      inUse: inUse + (grant ? grant.inUse - stated : 0),
+      // The share of an instance that loses its own store follows from this. Any other region may have begun to call since.
+      instances: Math.max(grant?.instances ?? 1, this.context.peers.length + 1),
+    }
   }
 
   /** If the region's own store fails as well, this rejects, and the client falls back as it does in one region. */
   async #claimShare(claim: Claim): Promise<Grant> {
-    const { link, keys, peers } = this.context
-    const [regions, perSecond] = [peers.length + 1, this.#perSecond]
-    const concurrency = this.#slots.grant?.concurrency || claim.concurrency
-    const grant = await link.store.claim(/* @fence regions-one-share */ keys.share(this.origin), {
+    const { context } = this
+    const { concurrency, perSecond, isPaused } = this.#limits
+    const isUsable = await this.shares.take()
+    const rate = perSecond && Math.min(shareOf(perSecond, context), perSecond / (context.peers.length + 1))
+    return context.link.store.claim(/* @fence regions-one-share */ context.keys.share(this.origin), {
       ...claim,
       background: 0,
       ahead: 0,
-      concurrency: Math.max(1, Math.floor(concurrency / regions)),
-      perSecond: perSecond && perSecond / regions,
-      throttle: this.#throttle?.paused ? { concurrency: 0 } : undefined,
+      concurrency: shareOf(concurrency, context),
+      perSecond: rate && (rate * 1000) / RATE_WINDOW_MS,
+      throttle: isUsable && !isPaused ? undefined : { concurrency: 0 },
     })
-    return { ...grant, isForCallers: true }
   }
 
   #freeTickets(now: number): void {
@@ -142,15 +138,31 @@ export class Allowance {
       this.#tickets.inUse -= this.#spent.shift()?.count ?? 0
   }
 
+  /** An even share of the slots is kept to the end of its term, since it spares the next caller a round trip. */
+  #giveBackWhenIdle(): void {
+    const [slots, { clock }] = [this.#slots, this.context]
+    const { urgent, background } = this.#demand(clock.now())
+    const kept = Math.floor(this.#limits.concurrency / (slots.grant?.instances ?? 1))
+    this.#cancelLinger?.()
+    if (urgent + background > 0 || slots.room <= kept) return
+    const giveBack = (): void => {
+      slots.keepUnused(kept)
+      if (slots.held === 0) this.#tickets.keepUnused(0)
+      if (this.#state === 'resting' || this.#state === 'polling') this.#exchange()
+    }
+    this.#cancelLinger = clock.after(LINGER_MS, giveBack, true)
+  }
+
   async #exchange(): Promise<void> {
     const { clock, home, events, link } = this.context
     this.#state = 'exchanging'
     this.#cancel?.()
+    let sentAt = clock.now()
     try {
-      const age = Math.abs(clock.now() - this.#throttleAt)
-      const reading = age > THROTTLE_FRESH_MS ? this.#readThrottle() : undefined
-      if (age > COPY_TTL_MS) await reading
-      await Promise.all([reading, this.#claimAtHome()])
+      this.shares.look()
+      if (this.#limits.isStale) await this.#limits.refresh()
+      sentAt = clock.now()
+      await Promise.all([this.#limits.refresh(), this.#claimAtHome()])
       this.#failedAt = undefined
     } catch (cause) {
       const problem = `The budget is at home, in "${home}", which is out of reach.`
@@ -158,55 +170,55 @@ export class Allowance {
         events.error(new StoreError(...because(problem, cause)))
       this.#failedAt = clock.now()
     }
-    if (this.#state === 'exchanging') this.#rest()
+    if (this.#state === 'exchanging') this.#rest(clock.now() - sentAt)
   }
 
-  #claimAtHome(): Promise<unknown> {
+  async #claimAtHome(): Promise<void> {
     const now = this.context.clock.now()
-    const [slots, tickets, throttle] = [this.#slots, this.#tickets, this.#throttle]
-    const { concurrency, perSecond, ttl } = this.#claim
-    const { urgent, background } = this.#demand(now)
-    if (now - this.claimedAt > ttl) slots.inUse = 0
+    const [slots, tickets, stated, { shares }] = [this.#slots, this.#tickets, this.#claim, this]
+    const { concurrency, perSecond, isPaused } = this.#limits
+    const want = this.#demand(now)
+    if (now - this.claimedAt > stated.ttl) slots.inUse = 0
     this.#freeTickets(now)
-    // A queue is too short to show the rate, so as many tickets again as the last second took are asked for ahead.
-    // An instance with no slot would only keep them from others.
-    const ahead = urgent + background > 0 && slots.held > 0 ? background + tickets.inUse : 0
-    const rate = throttle?.perSecond === undefined ? undefined : ticketsFor(throttle.perSecond)
-    return Promise.all([
-      slots.exchange({ urgent, background }, concurrency, throttle?.paused ? 0 : throttle?.concurrency),
-      tickets.exchange({ urgent, background: ahead }, ticketsFor(perSecond), rate),
+    const lacksSlot = want.urgent + want.background > 0 && slots.held === 0
+    const ticketsWanted = this.#ticketsWanted(want)
+    await Promise.all([
+      slots.exchange(want, stated.concurrency, isPaused ? 0 : shares.leftOf(concurrency)),
+      (ticketsWanted !== NO_WANT || tickets.held + tickets.stated > 0) &&
+        tickets.exchange(ticketsWanted, ticketsFor(stated.perSecond), shares.leftOf(ticketsFor(perSecond))),
     ])
+    this.#isQueued = lacksSlot && slots.held === 0
+    if (this.#isQueued) tickets.keepUnused(0)
+  }
+
+  /** The first request for a slot asks for tickets with it, which spares a round trip if the budget has room. */
+  #ticketsWanted({ urgent, background }: Want): Want {
+    if (this.#isQueued || !this.#limits.perSecond || urgent + background === 0) return NO_WANT
+    // A queue is too short to show the rate, so as many tickets again as the last second took are asked for ahead.
+    return { urgent, background: background + (this.#slots.held > 0 ? this.#tickets.inUse : 0) }
   }
 
   #demand(now: number): Want {
     return now - this.claimedAt < DEMAND_MEMORY_MS ? this.#want : NO_WANT
   }
 
-  async #readThrottle(): Promise<void> {
-    const { link, keys, clock, here, home } = this.context
-    const key = throttleKey(keys, this.origin)
-    const [bytes = null] = await readKeys(/* @fence regions-home-throttle */ this.context.linkTo(home), [key])
-    this.#throttle = decodeThrottle(bytes)
-    this.#throttleAt = clock.now()
-    // Clients read the throttle in their own region. It is how they learn to turn jobs away during a pause.
-    if (bytes && here !== home) link.tryWrite({ key, when: 'always', action: 'put', bytes, ttl: COPY_TTL_MS })
-  }
-
   /** Schedules the next exchange: soon while work waits, and otherwise until home knows that nothing is held. */
-  #rest(): void {
+  #rest(roundTrip: number): void {
     const { clock } = this.context
+    const [slots, tickets] = [this.#slots, this.#tickets]
     const { urgent, background } = this.#demand(clock.now())
-    const isHolding =
-      this.#slots.stated + this.#slots.held > 0 || (this.#isRateLimited && this.#tickets.stated > 0)
     const again = (ms: number): void => {
       this.#cancel = clock.after(ms, () => this.#exchange(), true)
     }
     const hasFailed = this.#failedAt !== undefined
     this.#state = urgent + background > 0 || hasFailed ? 'polling' : 'resting'
-    if (hasFailed) {
-      this.#cancel = clock.after(RETRY_MS, () => this.#retry(), true)
-    } else if (this.#state === 'polling') again(Math.min(100, 10 + 4 * (this.#slots.grant?.instances ?? 1)))
-    else if (isHolding) again(RENEW_MS)
+    this.#giveBackWhenIdle()
+    if (hasFailed) this.#cancel = clock.after(RETRY_MS, () => this.#retry(), true)
+    else if (this.#state === 'polling') {
+      // The round trip counts towards the pause, since home forgets the place of an instance that stays away.
+      again(Math.max(0, Math.min(SLOWEST_POLL_MS, 10 + 4 * (slots.grant?.instances ?? 1)) - roundTrip))
+    } else if (slots.held < slots.stated) again(0)
+    else if (slots.held + tickets.stated > 0) again(RENEW_MS)
   }
 
   /** Home is asked again only while the client still claims. What was held lapses there by itself. */
@@ -214,8 +226,4 @@ export class Allowance {
     if (this.context.clock.now() - this.claimedAt < FAILURE_MEMORY_MS) this.#exchange()
     else this.#state = 'resting'
   }
-}
-
-function ticketsFor(perSecond: number | undefined): number {
-  return Math.min(UNLIMITED, Math.max(1, Math.floor(perSecond ?? UNLIMITED)))
 }

@@ -3,7 +3,9 @@ import type { StoreLink } from '../store/link.js'
 import type { Claim, Grant } from '../store/store.js'
 
 /** For how long a slot is used again and again, before it goes back so that other instances get a turn. */
-const TERM_MS = 1000
+export const TERM_MS = 1000
+/** How long a call counts against `perSecond`. It begins a little after its grant, and not always equally soon. */
+export const RATE_WINDOW_MS = 1050
 /** How long the slots of a process that died, or was cut off, stay taken. */
 const SLOT_TTL_MS = 5000
 
@@ -15,7 +17,7 @@ export class Block {
   grant: Grant | undefined
   /** How many of `grant.inUse` were this instance's. */
   stated = 0
-  #terms: { readonly slots: number; readonly until: number }[] = []
+  #terms: { slots: number; readonly until: number }[] = []
   #inTerm = 0
   #inUse = 0
   /** Slots that are past their term and still in use. Each goes back as soon as a use ends. */
@@ -52,8 +54,11 @@ export class Block {
     this.#inUse = count
   }
 
-  /** Tells home what is held, and asks for what `want` needs beyond the room. Rejects if home does not answer. */
-  async exchange(want: Want, limit: number, throttled: number | undefined): Promise<void> {
+  /**
+   * Tells home what is held, and asks for what `want` needs beyond the room. `limit` is the one in this instance's
+   * code, and `allowed` how many slots the world may hold just now. Rejects if home does not answer.
+   */
+  async exchange(want: Want, limit: number, allowed: number): Promise<void> {
     const { held, room, instance, key } = this
     const claim: Claim = {
       instance,
@@ -64,7 +69,7 @@ export class Block {
       background: Math.max(0, want.background - Math.max(0, room - want.urgent)),
       concurrency: limit,
       perSecond: undefined,
-      throttle: { concurrency: throttled },
+      throttle: { concurrency: allowed },
     }
     // Counted from before the claim, so that a late answer cannot be used after its slots have lapsed.
     const until = this.clock.now() + TERM_MS
@@ -74,8 +79,13 @@ export class Block {
     if (grant.granted > 0) this.#terms.push({ slots: grant.granted, until })
   }
 
-  /** Ends every term, so that the next exchange gives back all that is not in use. */
-  giveUp(): void {
-    this.#terms = []
+  /** Ends terms early, the oldest first, so that the next exchange gives back all but `most` of the unused slots. */
+  keepUnused(most: number): void {
+    let excess = Math.max(0, this.room - most)
+    for (const term of this.#terms) {
+      const ended = Math.min(excess, term.slots)
+      term.slots -= ended
+      excess -= ended
+    }
   }
 }

@@ -40,7 +40,7 @@ export class RegionalFleet {
    */
   screen(key: string, seen: Buffer | null): Promise<Buffer | null> {
     const isRepairing = this.context.clock.now() - this.#failoverAt < FAILOVER_MEMORY_MS
-    return this.#vouchedFor(key, seen, isRepairing ? 'remove' : 'hide')
+    return this.#vouchedFor(key, this.budgets.pauseAt(key) ?? seen, isRepairing ? 'remove' : 'hide')
   }
 
   /** Applies writes here, and records for the other regions those that invalidate something. */

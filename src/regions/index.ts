@@ -27,7 +27,7 @@
 // - Clocks differ. Progress, floors and ages are all on the reading region's clock, and holds travel as durations.
 //   The time heard is taken before the log is asked for. Only go-live times are translated (go-live.ts).
 //
-// Budgets are claimed at home, in blocks (allowance.ts).
+// Budgets are claimed at home, in blocks (allowance.ts). A region that is cut off has a share of each (shares.ts).
 
 import { StoreLink } from '../store/link.js'
 import type { Store, WriteResult } from '../store/store.js'
@@ -139,9 +139,9 @@ export function regionalStore(options: RegionalStoreOptions): RegionalStore {
     read(keys) {
       const now = local.now()
       let isAllTrusted = true
-      for (const { follower, trust } of fleets) {
+      for (const { follower, trust, budgets } of fleets) {
         follower.noteUse()
-        isAllTrusted &&= now < trust.allUntil
+        isAllTrusted &&= now < trust.allUntil && !budgets.mayPause
       }
       return isAllTrusted ? local.read(keys) : readScreened(keys)
     },

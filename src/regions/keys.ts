@@ -7,6 +7,8 @@ export const LANES: readonly number[] = [0, 1, 2, 3, 4, 5, 6, 7]
 export class RegionKeys extends Keyspace {
   /** Says which region a store is, for commands that are given only its URL. */
   readonly profile: string = this.control('regions')
+  /** The notice that this region cannot reach home, and may be using its share of the budgets. */
+  readonly cutOff: string = this.control('regions:cut-off')
   /** What the key of every item starts with. */
   readonly allItems: string = `${this.prefix}:`
   /** What the key of every go-live record starts with. */

@@ -8,6 +8,7 @@ import { decodeProfile, profileWrite } from './profile.js'
 import { type Floor, type Progress, progressWrite, withFloor, withFloors } from './progress.js'
 import { encodeRecord } from './records.js'
 import { Replay } from './replay.js'
+import { announceCutOff } from './shares.js'
 import { sweep } from './sweep.js'
 import type { Known, Trust } from './trust.js'
 
@@ -72,6 +73,8 @@ export class Relay {
       if (!this.#isFailing && link.isAvailable)
         events.error(new StoreError(...because(`The region "${this.peer}" could not be followed.`, cause)))
       this.#isFailing = true
+      // A caller who comes to need this region's share of a budget then finds that its notice has been served.
+      if (this.peer === this.context.home) announceCutOff(this.context)
     }
     this.#isRunning = false
   }

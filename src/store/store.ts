@@ -238,11 +238,6 @@ export interface Grant {
   readonly reuses?: number
   /** The instance may hold this many slots and still reuse one. Any more are owed to other instances. */
   readonly keep?: number
-  /**
-   * The slots are for waiting callers, and background work is to be turned away.
-   * @internal
-   */
-  readonly isForCallers?: boolean
 }
 
 /** Adds, renews or removes one member of a roster. */

@@ -8,13 +8,17 @@ import { threeRegions } from './world.js'
 const v1 = contract('plan').version(1, z.object({ id: z.number() }))
 const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), { hydrate: { tier: 'background' } })
 
-/** Regions that each have `entries` to migrate, and an origin that takes 10 ms. */
-async function migration(names: string[], limits: OriginOptions, entries: number) {
+const PATIENT = { maxWait: '20s', overBudget: 'reject' } as const
+const NINE = ['eu', 'us', 'ap'].flatMap((region) => [region, region, region])
+
+/** An instance for each name, in regions that each have `entries` to migrate, and an origin that takes 10 ms. */
+async function migration(names: string[], limits: OriginOptions | OriginOptions[], entries: number) {
   const world = threeRegions()
   const { clock, stores } = world
   const origin = { running: 0, most: 0, calls: [] as { region: string; at: number }[] }
-  const regions = names.map((region) => {
-    const { client, errors } = world.join(region, { origins: { 'plan.tier': limits } })
+  const regions = names.map((region, at) => {
+    const origins = { 'plan.tier': Array.isArray(limits) ? limits[at] : limits }
+    const { client, errors } = world.join(region, { origins })
     async function tier() {
       origin.calls.push({ region, at: clock.now() })
       origin.most = Math.max(origin.most, ++origin.running)
@@ -25,7 +29,7 @@ async function migration(names: string[], limits: OriginOptions, entries: number
     return { errors, cache: client.cache(v2, { ttl: '1h', hydrate: { tier } }) }
   })
   await clock.advance(3000)
-  for (const region of names) {
+  for (const region of new Set(names)) {
     const old = createClient({ store: stores[region], clock }).cache(v1, { ttl: '1h' })
     await clock.run(old.setMany(Array.from({ length: entries }, (_, id) => [id, { id }] as const)))
   }
@@ -36,7 +40,18 @@ async function migration(names: string[], limits: OriginOptions, entries: number
     return Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length))
   }
   const backfill = () => Promise.all(regions.map(({ cache }) => cache.backfill()))
-  return { ...world, origin, regions, throttle, busiestSecond, backfill }
+  /** Has the instances take turns to read a new key, and gives how long each caller waited for its field. */
+  async function readInTurn(count: number, everyMs: number) {
+    const waits = []
+    for (let id = 0; id < count; id++) {
+      const began = clock.now()
+      const read = regions[id % regions.length].cache.get(id, { need: ['tier'] })
+      waits.push(read.then(() => clock.now() - began))
+      await clock.advance(everyMs)
+    }
+    return clock.run(Promise.all(waits))
+  }
+  return { ...world, origin, regions, throttle, busiestSecond, backfill, readInTurn }
 }
 
 test('three migrations share one concurrency, and each gets its turn', async () => {
@@ -66,6 +81,32 @@ test('distance from home does not starve a migration', async () => {
   expect(1000 / ((clock.now() - began) / 1000)).toBeGreaterThan(140)
 })
 
+test('instances that wait for the only slot leave the rate to the one that has it', async () => {
+  const { origin, readInTurn, busiestSecond } = await migration(
+    NINE,
+    { ...PATIENT, concurrency: 1, perSecond: 12 },
+    100,
+  )
+  await readInTurn(100, 30)
+  expect(busiestSecond()).toBeLessThanOrEqual(12)
+  expect(100 / ((origin.calls[99].at - origin.calls[0].at) / 1000)).toBeGreaterThan(0.6 * 12)
+})
+
+test('a slot goes back when its work runs out, so that callers elsewhere do not wait out its term', async () => {
+  const { readInTurn } = await migration(NINE, { ...PATIENT, concurrency: 1 }, 30)
+  expect(Math.max(...(await readInTurn(30, 250)))).toBeLessThan(600)
+})
+
+test('the lowest limits in any region apply to all', async () => {
+  const limits = [{ concurrency: 1, perSecond: 20 }, { concurrency: 8 }]
+  const { clock, origin, regions, busiestSecond } = await migration(['ap', 'us'], limits, 80)
+  await clock.run(regions[0].cache.get(0, { need: ['tier'] }))
+  await clock.advance(1000)
+  await clock.run(regions[1].cache.backfill())
+  expect([origin.calls.length, origin.most]).toEqual([81, 1])
+  expect(busiestSecond()).toBeLessThanOrEqual(20)
+})
+
 test("home's throttle slows, pauses and resumes every region", async () => {
   const { clock, origin, backfill, throttle, busiestSecond } = await migration(
     ['us', 'ap'],
@@ -89,8 +130,7 @@ test("home's throttle slows, pauses and resumes every region", async () => {
 })
 
 test('with home out of reach, background work stops and waiting callers use their share', async () => {
-  const limits = { concurrency: 6, maxWait: '20s', overBudget: 'reject' } as const
-  const { clock, origin, regions, cutOff, mend } = await migration(['us'], limits, 60)
+  const { clock, origin, regions, cutOff, mend } = await migration(['us'], { ...PATIENT, concurrency: 6 }, 60)
   const [{ cache, errors }] = regions
   cutOff('eu')
   for (let id = 0; id < 20; id++) await clock.run(cache.get(id))
@@ -106,6 +146,51 @@ test('with home out of reach, background work stops and waiting callers use thei
   await clock.run(cache.get(0))
   await clock.advance(1000)
   expect(origin.calls.length).toBe(21)
+})
+
+test('a caller in a region that has long been cut off does not wait for its share', async () => {
+  const { clock, regions, cutOff, readInTurn } = await migration(['us'], PATIENT, 1)
+  cutOff('eu')
+  for (let second = 0; second < 10; second++) {
+    await clock.run(regions[0].cache.peek('other'))
+    await clock.advance(1000)
+  }
+  expect((await readInTurn(1, 0))[0]).toBeLessThan(100)
+})
+
+test('a backfill in a region that is cut off waits, and ends once home is back', async () => {
+  const { clock, origin, backfill, cutOff, mend } = await migration(['us'], {}, 50)
+  cutOff('eu')
+  const done = backfill()
+  await clock.advance(20_000)
+  expect(origin.calls).toEqual([])
+  mend('eu')
+  await clock.run(done)
+  expect(origin.calls.length).toBe(50)
+})
+
+test.for([
+  ['both ways', undefined],
+  ['only on its way to home', 'eu'],
+])('the others leave a region its share while it is cut off %s, and no longer', async ([, to]) => {
+  const limits = { ...PATIENT, concurrency: 6, perSecond: 30 }
+  const world = await migration(['us', 'eu'], limits, 700)
+  const { clock, origin, regions, busiestSecond } = world
+  const callsIn = (region: string, since: number) =>
+    origin.calls.filter((call) => call.region === region && call.at > since).length
+  const done = regions[1].cache.backfill()
+  await clock.advance(2000)
+  world.cutOff('us', to)
+  const reads = Array.from({ length: 80 }, (_, id) => regions[0].cache.get(id, { need: ['tier'] }))
+  await clock.run(Promise.all(reads))
+  expect(busiestSecond()).toBeLessThanOrEqual(30)
+  expect(callsIn('us', clock.now() - 3000)).toBeGreaterThan(0.8 * 30)
+  expect(callsIn('eu', clock.now() - 3000)).toBeGreaterThan(0.8 * 60)
+
+  world.mend('us')
+  await clock.advance(9000)
+  expect(busiestSecond(clock.now() - 2000)).toBe(30)
+  await clock.run(done)
 })
 
 test('a version that went live in one region is live in all, on the clock of each', async () => {

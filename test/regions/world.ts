@@ -51,8 +51,11 @@ export function threeRegions(shared: Partial<RegionalStoreOptions> = {}, skews: 
 
   const keysIn = async (region: string, start: string) =>
     (await stores[region].scan(start, undefined, 1e6)).keys
-  const between = (region: string) =>
-    wires.filter(({ from, to }) => from !== to && [from, to].includes(region))
+  /** The wires to and from a region; or with `only`, just those from it to that region's store. */
+  const between = (region: string, only?: string) =>
+    wires.filter(({ from, to }) =>
+      only ? from === region && to === only : from !== to && [from, to].includes(region),
+    )
   return {
     clock,
     stores,
@@ -60,7 +63,7 @@ export function threeRegions(shared: Partial<RegionalStoreOptions> = {}, skews: 
     join,
     /** Lets new regions meet, and reload what they cached before they had. */
     settle: () => clock.advance(35_000),
-    cutOff: (region: string) => between(region).map(({ store }) => store.silence()),
+    cutOff: (region: string, only?: string) => between(region, only).map(({ store }) => store.silence()),
     mend: (region: string) => between(region).map(({ store }) => store.recover()),
     keysIn,
     async evict(region: string, start: string) {

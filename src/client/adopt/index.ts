@@ -1,3 +1,4 @@
+import { OptionError } from '../../base/errors.js'
 import type { Entries } from '../entries/entries.js'
 import type { Settings } from '../settings.js'
 import { Adopter, type AdopterParts } from './adopter.js'
@@ -25,6 +26,11 @@ interface Parts extends Pick<AdopterParts, 'expiry' | 'tagsFor'> {
 export function adoption(inner: Entries, adopt: AdoptSettings, parts: Parts): Adoption {
   const { host, settings, tagsFor } = parts
   const { link, keyspace, unconfirmed, tokens } = host
+  if ('isRegional' in link.store) {
+    throw new OptionError(
+      `${settings.version.contract}: adopt cannot be used with regionalStore, since an invalidation would leave the other regions' old keys to be adopted. Finish adopting first.`,
+    )
+  }
   const oldKeys = new OldKeys(host, adopt, parts.expiry.longestLife)
   const adopter = new Adopter({ ...parts, entries: inner, oldKeys })
   const mirror = new Mirror(host, oldKeys, new OldValues(host, settings, oldKeys), settings.timeout)

@@ -2,8 +2,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest'
-import { z } from 'zod'
-import { type Client, contract, createClient } from '../../../src/index.js'
+import { type Client, createClient } from '../../../src/index.js'
 import { regionalStore } from '../../../src/regions/index.js'
 import { redisStore } from '../../../src/store/redis/index.js'
 import { storeConformance } from '../../../src/testing/index.js'
@@ -163,44 +162,6 @@ test('many writers at once lose no invalidation', async () => {
   await Promise.all(writers.map(deleteShare))
   await expect.poll(async () => `${await servers.us.command('keys', 'sw:*')}`).toBe('sw:user:spared')
   expect(events).toEqual([])
-})
-
-test('three backfills share one budget, and one throttle that only home takes', async () => {
-  const { join, met, servers, command } = await startRegions(PATIENT)
-  const v1 = contract('plan').version(1, z.object({ id: z.number() }))
-  const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), {
-    hydrate: { tier: 'background' },
-  })
-  const origin = { running: 0, most: 0, calls: 0 }
-  async function tier() {
-    origin.calls++
-    origin.most = Math.max(origin.most, ++origin.running)
-    await sleep(10)
-    origin.running--
-    return 'gold'
-  }
-  const origins = { 'plan.tier': { concurrency: 2 } }
-  const caches = NAMES.map((name) =>
-    join(name, { origins }).client.cache(v2, { ttl: '1h', hydrate: { tier } }),
-  )
-  await met(...NAMES)
-  for (const name of NAMES) {
-    const client = createClient({ store: redisStore(servers[name].url), storeTimeout: '10s' })
-    await client
-      .cache(v1, { ttl: '1h' })
-      .setMany(Array.from({ length: 100 }, (_, id) => [id, { id }] as const))
-    await client.close()
-  }
-
-  await expect(command('us', 'throttle plan.tier --pause')).rejects.toThrow('give the URL of "eu"')
-  await command('eu', 'throttle plan.tier --pause')
-  const backfills = [command('us', 'backfill plan'), caches[0].backfill(), caches[2].backfill()] as const
-  await sleep(3000)
-  expect(origin.calls).toBe(0)
-  await command('eu', 'throttle plan.tier --resume')
-  const [{ stderr }] = await Promise.all(backfills)
-  expect(origin).toEqual({ running: 0, most: 2, calls: 300 })
-  expect(stderr).toContain('That covered only the region us. Run it with the URL of each other one: ap, eu.')
 })
 
 test('a region can be a cluster', async () => {

@@ -19,16 +19,8 @@ import {
   type Use,
 } from './fleet.js'
 import type { Handover } from './handover.js'
-import { Malformed } from './history.js'
 import { outlineOf } from './outline.js'
-import {
-  decodePublished,
-  encodePublished,
-  type Published,
-  reconcile,
-  registryKey,
-  replacing,
-} from './published.js'
+import { PublishedCopy } from './published-copy.js'
 import type { Place } from './registry.js'
 import { type Sighting, toSighting } from './sighting.js'
 
@@ -44,18 +36,15 @@ export interface PresenceOptions extends Place {
   onConflict(error: VersionConflictError): void
 }
 
-/** Enough of the published record to hold its format and `publishedAt`. */
-const RECORD_START_BYTES = 40
-
-/** An instance's side of the registry: it sends heartbeats, watches for conflicts and restores a lost record. */
+/** An instance's side of the registry: it sends heartbeats, and watches for conflicts. */
 export class Presence {
   readonly #uses = new Map<string, Use>()
   readonly #reported = new Set<string>()
   readonly #builds = new BuildsCopy()
+  readonly #record: PublishedCopy
   #build = ''
   /** The build that the store was last told of. */
   #announced = ''
-  #copy: { readonly bytes: Buffer; readonly published: Published } | undefined
   /** The last heartbeat asked for. They run one after another, and never reject. */
   #latest: Promise<void> = Promise.resolve()
   #isQueued = false
@@ -70,7 +59,8 @@ export class Presence {
   #isClosed = false
 
   constructor(private readonly options: PresenceOptions) {
-    const { activity, link } = options
+    const { activity, link, keyspace } = options
+    this.#record = new PublishedCopy(keyspace, (key, operation) => this.#tryCall(key, operation))
     activity.sleepers.set('presence', { wake: () => this.#queueHeartbeat() })
     // A store that has restarted may have forgotten this instance.
     this.#unwatch = link.store.watch?.(() => activity.isIdle && this.#queueHeartbeat())
@@ -180,12 +170,13 @@ export class Presence {
     }
     if (rosters) this.#checkedBuilds = summaryOf(rosters[1])
     // The record is read even if the heartbeat was refused, because a store that is full or read-only still answers reads.
-    if (!this.#isClosed || this.#verifying > 0 || handover) await this.#syncRecord(isAsItWas)
+    if (!this.#isClosed || this.#verifying > 0 || handover)
+      await this.#record.sync(isAsItWas && this.#verifying === 0)
     if (this.#failures === failuresBefore) this.#failures = 0
     if (this.#failures === 0 && !this.#isClosed) this.options.onBeat?.(sighting)
 
     const published = this.#verifying > 0 ? [] : this.#publishedConflicts()
-    const live = sighting ? liveConflicts(this.#uses.values(), this.#copy?.published, sighting.fleet) : []
+    const live = sighting ? liveConflicts(this.#uses.values(), this.#record.published, sighting.fleet) : []
     for (const conflict of [...published, ...live]) {
       if (this.#reported.has(conflict)) continue
       this.#reported.add(conflict)
@@ -247,47 +238,8 @@ export class Presence {
     return whole && this.#builds.update(whole, sentAt)
   }
 
-  /**
-   * Whether the store's record is this instance's copy still, found without fetching it. A record begins with the time
-   * of its publishing, and one that has had history restored to it is longer.
-   */
-  async #isRecordUnchanged(): Promise<boolean> {
-    const bytes = this.#copy?.bytes
-    if (!bytes) return false
-    const when = { startsWith: bytes.subarray(0, RECORD_START_BYTES), length: bytes.length }
-    const key = registryKey(this.options.keyspace)
-    const results = await this.#tryCall(key, (store) => store.write([{ key, when, action: 'inspect' }]))
-    return results?.[0]?.applied === true
-  }
-
-  async #syncRecord(isFleetAsItWas: boolean): Promise<void> {
-    const { keyspace } = this.options
-    if (isFleetAsItWas && this.#verifying === 0 && (await this.#isRecordUnchanged())) return
-    const key = registryKey(keyspace)
-    const [stored] = (await this.#tryCall(key, (store) => store.read([key]))) ?? []
-    if (stored === undefined || (stored && this.#copy?.bytes.equals(stored))) return
-    if (stored) {
-      const found = decodePublished(stored)
-      // A newer release may have written the record, so it is left alone. This instance's copy is then out of
-      // date, and must never be restored.
-      if (found instanceof Malformed) {
-        this.#copy = undefined
-        return
-      }
-      const published = this.#copy ? reconcile(found, this.#copy.published) : found
-      // The store's buffer may be a slice of a much larger one.
-      this.#copy = {
-        published,
-        bytes: published === found ? Buffer.from(stored) : encodePublished(published),
-      }
-      if (published === found) return
-    }
-    const bytes = this.#copy?.bytes
-    if (bytes) await this.#tryCall(key, (store) => store.write([replacing(keyspace, stored, bytes)]))
-  }
-
   #publishedConflicts(): string[] {
-    return publishedConflicts(this.#uses.values(), this.#copy?.published)
+    return publishedConflicts(this.#uses.values(), this.#record.published)
   }
 
   /**

@@ -2,23 +2,23 @@
 // blocks that are refilled from home in the background:
 //
 // - Slots bound the calls in flight. One slot serves call after call for a second.
-// - Tickets bound `perSecond`. Home's own rate limit counts grants, which says nothing once slots are reused, and
-//   it saves up too little to outlast a round trip. So the rate is a second budget with one slot, a ticket, for each
-//   call a second, and a call keeps its ticket for a second. No second can then hold more calls than there are tickets.
+// - Tickets bound `perSecond`. Each call takes one, and keeps it for a second (tickets.ts).
 //
 // What lies unused in one instance is lost to the world. So a slot goes back when the work for it runs out, and an
 // instance that is waiting for a slot keeps no tickets: the instance that has the slot would wait for them in turn.
 //
-// While home is out of reach, the region's instances share one region's part of the budget, in their own store.
+// While home is out of reach, the region's instances share one region's part of the budget, in their own store
+// (shares.ts).
 
 import type { Cancel } from '../base/clock.js'
 import { because, StoreError } from '../base/errors.js'
 import type { Soon } from '../base/soon.js'
 import { type Claim, type Grant, WANT_MEMORY_MS } from '../store/store.js'
-import { Block, RATE_WINDOW_MS, type Want } from './block.js'
+import { Block, NO_WANT, type Want } from './block.js'
 import type { Context } from './context.js'
-import { ticketsFor, WorldLimits } from './limits.js'
-import { type Shares, shareOf } from './shares.js'
+import { WorldLimits } from './limits.js'
+import type { Shares } from './shares.js'
+import { Tickets, ticketsFor } from './tickets.js'
 
 /** A client that still wants slots asks again sooner than this. */
 const DEMAND_MEMORY_MS = 2 * WANT_MEMORY_MS
@@ -29,16 +29,12 @@ const RENEW_MS = 250
 const RETRY_MS = 1000
 /** How long a failure to reach home counts, with no attempt since. */
 const FAILURE_MEMORY_MS = 5000
-const NO_WANT: Want = { urgent: 0, background: 0 }
 
 export class Allowance {
   claimedAt = 0
   readonly #limits: WorldLimits
   readonly #slots: Block
-  readonly #tickets: Block
-  /** The tickets that calls are keeping, oldest first. */
-  readonly #spent: { readonly count: number; readonly until: number }[] = []
-  #claim: Claim
+  readonly #tickets: Tickets
   /** What the client wanted and did not get. */
   #want = NO_WANT
   /** Whether this instance had no slot at the last exchange, and was refused one. */
@@ -48,19 +44,19 @@ export class Allowance {
   #state: 'resting' | 'polling' | 'exchanging' | 'closed' = 'resting'
   #cancel: Cancel | undefined
   #cancelLinger: Cancel | undefined
+  #cancelLapse: Cancel | undefined
 
   constructor(
     private readonly context: Context,
     private readonly shares: Shares,
     private readonly origin: string,
-    first: Claim,
+    { instance, concurrency, perSecond }: Claim,
   ) {
     const { keys, clock } = context
     const home = context.linkTo(context.home)
-    this.#limits = new WorldLimits(context, origin, first)
-    this.#slots = new Block(home, keys.budget(origin), first.instance, clock)
-    this.#tickets = new Block(home, keys.rate(origin), first.instance, clock)
-    this.#claim = first
+    this.#limits = new WorldLimits(context, origin, { instance, concurrency, perSecond })
+    this.#slots = new Block(home, keys.budget(origin), { instance, concurrency, perSecond: undefined }, clock)
+    this.#tickets = new Tickets(context, origin, this.#limits)
   }
 
   get isResting(): boolean {
@@ -68,80 +64,56 @@ export class Allowance {
   }
 
   get isCutOff(): boolean {
-    return this.#failedAt !== undefined && this.context.clock.now() - this.#failedAt < FAILURE_MEMORY_MS
+    return this.#failedAt !== undefined && this.#since(this.#failedAt) < FAILURE_MEMORY_MS
   }
 
   claim(claim: Claim): Soon<Grant> {
-    const now = this.context.clock.now()
+    const { clock } = this.context
     const [slots, tickets, { isCutOff }] = [this.#slots, this.#tickets, this]
     const { perSecond, isPaused } = this.#limits
-    this.#claim = claim
-    this.claimedAt = now
+    this.claimedAt = clock.now()
     slots.inUse = claim.held
-    this.#freeTickets(now)
     const room = Math.min(slots.room, perSecond ? /* @fence regions-tickets */ tickets.room : Infinity)
     const granted = isCutOff || isPaused ? 0 : Math.min(room, claim.urgent + claim.background)
     slots.inUse += granted
-    if (granted > 0 && perSecond) {
-      tickets.inUse += granted
-      this.#spent.push({ count: granted, until: now + RATE_WINDOW_MS / Math.min(1, perSecond) })
-    }
+    if (granted > 0 && perSecond) tickets.spend(granted)
+    // The slots of a client that stops claiming lapse, as they would in a store.
+    this.#cancelLapse?.()
+    if (slots.inUse > 0) this.#cancelLapse = clock.after(claim.ttl, () => (slots.inUse = 0), true)
     const urgent = Math.max(0, claim.urgent - granted)
     this.#want = { urgent, background: claim.urgent + claim.background - granted - urgent }
     const isShort = urgent + this.#want.background > 0
-    if (this.#state === 'resting' && (isShort || slots.held !== slots.stated)) this.#exchange()
+    if (this.#state === 'resting' && (isShort || slots.held !== slots.counted)) this.#exchange()
     this.#giveBackWhenIdle()
-    return isCutOff ? this.#claimShare(claim) : this.#grantOf(granted)
+    return isCutOff ? this.shares.claim(this.origin, claim, this.#limits) : this.#grantOf(granted)
   }
 
-  /** Gives back the slots, which would otherwise hold up the world until they lapse. */
   async close(): Promise<void> {
     this.#state = 'closed'
-    this.#cancel?.()
-    this.#cancelLinger?.()
-    this.#slots.keepUnused(0)
-    if (this.#slots.stated > 0 && this.#failedAt === undefined)
-      await this.#slots.exchange(NO_WANT, this.#claim.concurrency, 0).catch(() => {})
+    this.#want = NO_WANT
+    for (const cancel of [this.#cancel, this.#cancelLinger, this.#cancelLapse]) cancel?.()
+    if (this.#failedAt === undefined) await Promise.all([this.#slots.close(), this.#tickets.close()])
   }
 
   #grantOf(granted: number): Grant {
     const { concurrency, perSecond, isPaused } = this.#limits
-    const { grant, inUse, stated } = this.#slots
+    const { grant, inUse, counted } = this.#slots
     return {
       granted,
       concurrency: isPaused ? 0 : concurrency,
       perSecond,
-      inUse: inUse + (grant ? grant.inUse - stated : 0),
+      // A slot that has come from home lies idle until the client asks. That costs no command, so it is to ask often.
+      waiting: 0,
+      inUse: inUse + (grant ? grant.inUse - counted : 0),
       // The share of an instance that loses its own store follows from this. Any other region may have begun to call since.
       instances: Math.max(grant?.instances ?? 1, this.context.peers.length + 1),
     }
   }
 
-  /** If the region's own store fails as well, this rejects, and the client falls back as it does in one region. */
-  async #claimShare(claim: Claim): Promise<Grant> {
-    const { context } = this
-    const { concurrency, perSecond, isPaused } = this.#limits
-    const isUsable = await this.shares.take()
-    const rate = perSecond && Math.min(shareOf(perSecond, context), perSecond / (context.peers.length + 1))
-    return context.link.store.claim(/* @fence regions-one-share */ context.keys.share(this.origin), {
-      ...claim,
-      background: 0,
-      ahead: 0,
-      concurrency: shareOf(concurrency, context),
-      perSecond: rate && (rate * 1000) / RATE_WINDOW_MS,
-      throttle: isUsable && !isPaused ? undefined : { concurrency: 0 },
-    })
-  }
-
-  #freeTickets(now: number): void {
-    while (this.#spent[0] && this.#spent[0].until <= now)
-      this.#tickets.inUse -= this.#spent.shift()?.count ?? 0
-  }
-
   /** An even share of the slots is kept to the end of its term, since it spares the next caller a round trip. */
   #giveBackWhenIdle(): void {
     const [slots, { clock }] = [this.#slots, this.context]
-    const { urgent, background } = this.#demand(clock.now())
+    const { urgent, background } = this.#demand
     const kept = Math.floor(this.#limits.concurrency / (slots.grant?.instances ?? 1))
     this.#cancelLinger?.()
     if (urgent + background > 0 || slots.room <= kept) return
@@ -170,22 +142,19 @@ export class Allowance {
         events.error(new StoreError(...because(problem, cause)))
       this.#failedAt = clock.now()
     }
-    if (this.#state === 'exchanging') this.#rest(clock.now() - sentAt)
+    if (this.#state === 'exchanging') this.#rest(this.#since(sentAt))
   }
 
   async #claimAtHome(): Promise<void> {
-    const now = this.context.clock.now()
-    const [slots, tickets, stated, { shares }] = [this.#slots, this.#tickets, this.#claim, this]
+    const [slots, tickets, { shares }] = [this.#slots, this.#tickets, this]
     const { concurrency, perSecond, isPaused } = this.#limits
-    const want = this.#demand(now)
-    if (now - this.claimedAt > stated.ttl) slots.inUse = 0
-    this.#freeTickets(now)
+    const want = this.#demand
     const lacksSlot = want.urgent + want.background > 0 && slots.held === 0
     const ticketsWanted = this.#ticketsWanted(want)
     await Promise.all([
-      slots.exchange(want, stated.concurrency, isPaused ? 0 : shares.leftOf(concurrency)),
-      (ticketsWanted !== NO_WANT || tickets.held + tickets.stated > 0) &&
-        tickets.exchange(ticketsWanted, ticketsFor(stated.perSecond), shares.leftOf(ticketsFor(perSecond))),
+      slots.exchange(want, isPaused ? 0 : shares.leftOf(concurrency)),
+      (ticketsWanted !== NO_WANT || tickets.held > 0 || tickets.mayBeCounted) &&
+        tickets.exchange(ticketsWanted, shares.leftOf(ticketsFor(perSecond))),
     ])
     this.#isQueued = lacksSlot && slots.held === 0
     if (this.#isQueued) tickets.keepUnused(0)
@@ -198,15 +167,15 @@ export class Allowance {
     return { urgent, background: background + (this.#slots.held > 0 ? this.#tickets.inUse : 0) }
   }
 
-  #demand(now: number): Want {
-    return now - this.claimedAt < DEMAND_MEMORY_MS ? this.#want : NO_WANT
+  get #demand(): Want {
+    return this.#since(this.claimedAt) < DEMAND_MEMORY_MS ? this.#want : NO_WANT
   }
 
   /** Schedules the next exchange: soon while work waits, and otherwise until home knows that nothing is held. */
   #rest(roundTrip: number): void {
     const { clock } = this.context
     const [slots, tickets] = [this.#slots, this.#tickets]
-    const { urgent, background } = this.#demand(clock.now())
+    const { urgent, background } = this.#demand
     const again = (ms: number): void => {
       this.#cancel = clock.after(ms, () => this.#exchange(), true)
     }
@@ -217,13 +186,18 @@ export class Allowance {
     else if (this.#state === 'polling') {
       // The round trip counts towards the pause, since home forgets the place of an instance that stays away.
       again(Math.max(0, Math.min(SLOWEST_POLL_MS, 10 + 4 * (slots.grant?.instances ?? 1)) - roundTrip))
-    } else if (slots.held < slots.stated) again(0)
-    else if (slots.held + tickets.stated > 0) again(RENEW_MS)
+    } else if (slots.held < slots.counted) again(0)
+    else if (slots.held + tickets.counted > 0) again(RENEW_MS)
   }
 
   /** Home is asked again only while the client still claims. What was held lapses there by itself. */
   #retry(): void {
-    if (this.context.clock.now() - this.claimedAt < FAILURE_MEMORY_MS) this.#exchange()
+    if (this.#since(this.claimedAt) < FAILURE_MEMORY_MS) this.#exchange()
     else this.#state = 'resting'
+  }
+
+  /** A time that lies far ahead shows that the clock was set back, and counts as long ago. */
+  #since(at: number): number {
+    return Math.abs(this.context.clock.now() - at)
   }
 }

@@ -29,7 +29,9 @@ export class Budgets {
       allowance = new Allowance(this.context, this.#shares, origin, claim)
       this.#allowances.set(name, allowance)
     }
-    if (allowance.isCutOff) this.#cutOff.set(throttleKey(this.context.keys, origin), allowance)
+    const { here, home, keys } = this.context
+    // At home the key holds the operator's own throttle, which commands show and rewrite, so it must read true.
+    if (allowance.isCutOff && here !== home) this.#cutOff.set(throttleKey(keys, origin), allowance)
     return allowance.claim(claim)
   }
 

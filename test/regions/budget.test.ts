@@ -1,8 +1,11 @@
-import { expect, test } from 'vitest'
+import { expect, test, vi } from 'vitest'
 import { z } from 'zod'
 import { sleep } from '../../src/base/clock.js'
-import { contract, createClient, type OriginOptions } from '../../src/index.js'
+import { contract, createClient, memoryStore, type OriginOptions } from '../../src/index.js'
 import { encodeThrottle } from '../../src/origin/throttle.js'
+import { Block } from '../../src/regions/block.js'
+import type { StoreLink } from '../../src/store/link.js'
+import { fakeClock } from '../../src/testing/index.js'
 import { threeRegions } from './world.js'
 
 const v1 = contract('plan').version(1, z.object({ id: z.number() }))
@@ -11,22 +14,22 @@ const v2 = v1.version(2, z.object({ id: z.number(), tier: z.string() }), { hydra
 const PATIENT = { maxWait: '20s', overBudget: 'reject' } as const
 const NINE = ['eu', 'us', 'ap'].flatMap((region) => [region, region, region])
 
-/** An instance for each name, in regions that each have `entries` to migrate, and an origin that takes 10 ms. */
+/** An instance for each name, in regions that each have `entries` to migrate, and an origin that takes `callMs`. */
 async function migration(names: string[], limits: OriginOptions | OriginOptions[], entries: number) {
   const world = threeRegions()
   const { clock, stores } = world
-  const origin = { running: 0, most: 0, calls: [] as { region: string; at: number }[] }
+  const origin = { callMs: 10, running: 0, most: 0, calls: [] as { region: string; at: number }[] }
   const regions = names.map((region, at) => {
     const origins = { 'plan.tier': Array.isArray(limits) ? limits[at] : limits }
-    const { client, errors } = world.join(region, { origins })
+    const instance = world.join(region, { origins })
     async function tier() {
       origin.calls.push({ region, at: clock.now() })
       origin.most = Math.max(origin.most, ++origin.running)
-      await sleep(clock, 10)
+      await sleep(clock, origin.callMs)
       origin.running--
       return 'gold'
     }
-    return { errors, cache: client.cache(v2, { ttl: '1h', hydrate: { tier } }) }
+    return { ...instance, cache: instance.client.cache(v2, { ttl: '1h', hydrate: { tier } }) }
   })
   await clock.advance(3000)
   for (const region of new Set(names)) {
@@ -129,6 +132,93 @@ test("home's throttle slows, pauses and resumes every region", async () => {
   expect(origin.calls.length).toBe(600)
 })
 
+test('the lowest rate applies to all when it is under a call a second', async () => {
+  const { clock, origin, regions } = await migration(
+    ['ap', 'us'],
+    [{ perSecond: 0.25 }, { perSecond: 10 }],
+    20,
+  )
+  await clock.run(regions[0].cache.get(0))
+  await clock.advance(1000)
+  regions[1].cache.backfill()
+  await clock.advance(15_000)
+  expect(origin.calls.length).toBe(4)
+})
+
+test.for([1, 50])(
+  'a very low throttle that is raised to %i a second holds up no later call',
+  async (perSecond) => {
+    const { clock, origin, backfill, throttle } = await migration(['us'], {}, 200)
+    await throttle(encodeThrottle({ perSecond: 0.001 }))
+    backfill()
+    await clock.advance(3000)
+    expect(origin.calls.length).toBe(1)
+    await throttle(encodeThrottle({ perSecond }))
+    await clock.advance(6000)
+    expect(origin.calls.length).toBeGreaterThan(3 * perSecond)
+  },
+)
+
+test.for([
+  ['back', -3_600_000],
+  ['forward', 3_600_000],
+] as const)('a clock that is set %s neither stops the rate nor lifts it', async ([, step]) => {
+  const { clock, origin, regions, backfill, busiestSecond } = await migration(['us'], { perSecond: 20 }, 100)
+  backfill()
+  while (origin.calls.length < 40) await clock.advance(10)
+  regions[0].stepClock(step)
+  await clock.advance(6000)
+  expect([origin.calls.length, busiestSecond()]).toEqual([100, 20])
+})
+
+test('a long call keeps its slot when the clock is set forward', async () => {
+  const { clock, origin, regions } = await migration(['us', 'eu'], { concurrency: 1 }, 1)
+  origin.callMs = 4000
+  regions[0].cache.get(0)
+  while (origin.calls.length === 0) await clock.advance(10)
+  regions[0].stepClock(3_600_000)
+  regions[1].cache.get(0)
+  await clock.advance(5000)
+  expect([origin.calls.length, origin.most]).toEqual([2, 1])
+})
+
+test('an instance that closes leaves the rate to the others a second later', async () => {
+  const { clock, origin, regions, busiestSecond } = await migration(['us', 'eu'], { perSecond: 10 }, 20)
+  for (let id = 0; id < 10; id++) regions[0].cache.get(id)
+  while (origin.calls.length < 10) await clock.advance(10)
+  await clock.advance(20)
+  await clock.run(regions[0].client.close())
+  regions[1].cache.backfill()
+  await clock.advance(2000)
+  expect([origin.calls.length, busiestSecond()]).toEqual([20, 10])
+})
+
+test('an instance that closes while it asks for a slot does not keep it', async () => {
+  const { clock, origin, regions, stores } = await migration(['us', 'eu'], { concurrency: 1 }, 1)
+  const { claim } = stores.eu
+  let closing: Promise<void> | undefined
+  stores.eu.claim = (key, asked) => {
+    if (asked.background > 0) closing ??= regions[0].client.close()
+    return claim(key, asked)
+  }
+  regions[0].cache.get(0)
+  while (!closing) await clock.advance(10)
+  await clock.run(closing)
+  regions[1].cache.get(0)
+  await clock.advance(500)
+  expect(origin.calls).toMatchObject([{ region: 'eu' }])
+})
+
+test('a block does not use slots that its next claim has already given back', async () => {
+  const clock = fakeClock()
+  const home = memoryStore({ clock })
+  const link = { call: async (send) => (await Promise.all([send(home), sleep(clock, 80)]))[0] } as StoreLink
+  const block = new Block(link, 'budget', { instance: 'a', concurrency: 2, perSecond: undefined }, clock)
+  const asking = block.exchange({ urgent: 2, background: 0 }, 2)
+  await clock.run(Promise.all([asking, block.exchange({ urgent: 0, background: 0 }, 2)]))
+  expect([block.grant?.inUse, block.room]).toEqual([0, 0])
+})
+
 test('with home out of reach, background work stops and waiting callers use their share', async () => {
   const { clock, origin, regions, cutOff, mend } = await migration(['us'], { ...PATIENT, concurrency: 6 }, 60)
   const [{ cache, errors }] = regions
@@ -169,6 +259,27 @@ test('a backfill in a region that is cut off waits, and ends once home is back',
   expect(origin.calls.length).toBe(50)
 })
 
+test('the pause of a region that was cut off ends even if its clock was set back', async () => {
+  const { clock, origin, regions, backfill, cutOff, mend } = await migration(['us'], {}, 5)
+  cutOff('eu')
+  backfill()
+  // By now the paused client has stopped claiming, and so home is no longer asked.
+  await clock.advance(9500)
+  regions[0].stepClock(-3_600_000)
+  mend('eu')
+  await clock.advance(10_000)
+  expect(origin.calls.length).toBe(5)
+})
+
+test('an instance whose work is done stops asking home', async () => {
+  const { clock, regions, backfill } = await migration(['us'], { perSecond: 20 }, 30)
+  await clock.run(backfill())
+  await clock.advance(3000)
+  const claim = vi.spyOn(regions[0].wireTo.eu, 'claim')
+  await clock.advance(10_000)
+  expect(claim).not.toHaveBeenCalled()
+})
+
 test.for([
   ['both ways', undefined],
   ['only on its way to home', 'eu'],
@@ -191,6 +302,58 @@ test.for([
   await clock.advance(9000)
   expect(busiestSecond(clock.now() - 2000)).toBe(30)
   await clock.run(done)
+})
+
+test('a notice that is slow to reach the store counts from when it got there', async () => {
+  const world = await migration(['us', 'eu'], { ...PATIENT, concurrency: 6 }, 600)
+  const { clock, origin, regions, stores } = world
+  const { write } = stores.us
+  const arrival = clock.advance(9000)
+  stores.us.write = async (writes) => {
+    if (writes.some(({ key }) => key === 'sw!regions:cut-off')) await arrival
+    return write(writes)
+  }
+  origin.callMs = 200
+  world.cutOff('us', 'eu')
+  regions[1].cache.backfill()
+  await arrival
+  await clock.advance(100)
+  await clock.run(Promise.all([0, 1, 2, 3].map((id) => regions[0].cache.get(id, { need: ['tier'] }))))
+  expect(origin.most).toBe(6)
+})
+
+test('a share does not go by a raised throttle, which may since have been reset', async () => {
+  const world = await migration(['us'], { ...PATIENT, concurrency: 6, perSecond: 30 }, 40)
+  const { clock, origin, regions, busiestSecond } = world
+  await world.throttle(encodeThrottle({ concurrency: 60, perSecond: 3000 }))
+  await world.readInTurn(1, 3000)
+  await world.throttle(encodeThrottle({}))
+  world.cutOff('us')
+  origin.callMs = 100
+  await clock.run(
+    Promise.all(Array.from({ length: 40 }, (_, id) => regions[0].cache.get(id, { need: ['tier'] }))),
+  )
+  expect([origin.most, busiestSecond()]).toEqual([2, 10])
+})
+
+test("an instance at home whose claims fail is left its share, and still reads home's throttle", async () => {
+  const { clock, origin, regions, throttle } = await migration(
+    ['eu', 'us'],
+    { ...PATIENT, concurrency: 6 },
+    300,
+  )
+  const [{ cache, store, wireTo }, us] = regions
+  const { claim } = wireTo.eu
+  // As in a cluster, where one instance has lost the primary that holds the budget.
+  wireTo.eu.claim = (key, asked) =>
+    key.includes('!budget:') ? Promise.reject(new Error('down')) : claim(key, asked)
+  const bytes = encodeThrottle({ concurrency: 6 })
+  await throttle(bytes)
+  origin.callMs = 200
+  us.cache.backfill()
+  await clock.run(Promise.all([0, 1, 2, 3].map((id) => cache.get(id, { need: ['tier'] }))))
+  expect.soft(origin.most).toBe(6)
+  expect(await clock.run(store.read(['sw!throttle:plan.tier']))).toEqual([bytes])
 })
 
 test('a version that went live in one region is live in all, on the clock of each', async () => {

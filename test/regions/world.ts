@@ -22,13 +22,15 @@ export function threeRegions(shared: Partial<RegionalStoreOptions> = {}, skews: 
     }))
     wires.push(...own)
     const regions = Object.fromEntries(own.map(({ to, store }) => [to, store]))
-    const store = regionalStore({ here, home: 'eu', regions, clock, ...shared })
+    let step = 0
+    const ownClock = { ...clock, now: () => clock.now() + step }
+    const store = regionalStore({ here, home: 'eu', regions, clock: ownClock, ...shared })
     const events: object[] = []
     const errors: Error[] = []
     store.on('lag', ({ region, isBehind }) => events.push({ region, isBehind }))
     store.on('drop', ({ region }) => events.push({ dropped: region }))
     store.on('error', (error) => errors.push(error))
-    const client = createClient({ store, clock, ...options })
+    const client = createClient({ store, clock: ownClock, ...options })
     client.on('error', (error) => errors.push(error))
     const cache = client.cache(user, {
       ttl: '1d',
@@ -46,7 +48,11 @@ export function threeRegions(shared: Partial<RegionalStoreOptions> = {}, skews: 
       wires.splice(wires.indexOf(own[0]), own.length)
     }
     const rowOf = async (key: string) => (await clock.run(cache.get(key))).row
-    return { store, client, cache, events, errors, kill, rowOf }
+    /** Changes this process's time of day. Its timers and the stores' clocks go on as they were. */
+    const stepClock = (ms: number) => {
+      step += ms
+    }
+    return { store, client, cache, events, errors, kill, rowOf, stepClock, wireTo: regions }
   }
 
   const keysIn = async (region: string, start: string) =>

@@ -7,7 +7,7 @@ export const TERM_MS = 1000
 /** How long a call counts against `perSecond`. It begins a little after its grant, and not always equally soon. */
 export const RATE_WINDOW_MS = 1050
 /** How long the slots of a process that died, or was cut off, stay taken. */
-const SLOT_TTL_MS = 5000
+export const SLOT_TTL_MS = 5000
 
 export type Want = Pick<Claim, 'urgent' | 'background'>
 export const NO_WANT: Want = { urgent: 0, background: 0 }

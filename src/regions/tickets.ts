@@ -2,7 +2,7 @@
 // a round trip. So `perSecond` is a second budget with one slot, a ticket, for each call a second, and a call keeps its
 // ticket for a second. No second can then hold more calls than there are tickets.
 
-import { Block, RATE_WINDOW_MS } from './block.js'
+import { Block, RATE_WINDOW_MS, SLOT_TTL_MS } from './block.js'
 import type { Context } from './context.js'
 import type { WorldLimits } from './limits.js'
 
@@ -35,7 +35,8 @@ export class Tickets extends Block {
 
   override close(): Promise<void> {
     this.#isClosed = true
-    return super.close(Math.ceil(this.#life))
+    // Nobody will be left to give back a low rate's ticket early, should the rate be raised.
+    return super.close(Math.min(SLOT_TTL_MS, Math.ceil(this.#life)))
   }
 
   /** For how long a call keeps its ticket. */

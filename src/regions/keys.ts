@@ -44,6 +44,11 @@ export class RegionKeys extends Keyspace {
     return this.control(`regions:share:${origin}`)
   }
 
+  /** When the notice with this token went up. */
+  cutOffSince(token: string): string {
+    return `${this.cutOff}:${token}`
+  }
+
   /** When the local replica will have caught up with a tag's invalidation. */
   tagHold(tag: string): string {
     return this.control(`regions:held:${tag}`)

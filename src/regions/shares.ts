@@ -44,7 +44,7 @@ export async function announceCutOff({ link, keys }: Context): Promise<number> {
   const notice = await pin(keys.cutOff, 'cut off')
   // The store's token is new each time that the notice goes up, so one that was lost passes no date to the next.
   const token = notice?.subarray(-TOKEN_BYTES).toString('hex')
-  const date = token ? await pin(`${keys.cutOff}:${token}`, `${Math.ceil(link.store.now())}`) : undefined
+  const date = token ? await pin(keys.cutOffSince(token), `${Math.ceil(link.store.now())}`) : undefined
   return (Number(date?.subarray(0, -TOKEN_BYTES)) || Number.POSITIVE_INFINITY) + NOTICE_MS
 }
 

@@ -123,7 +123,7 @@ export class Relay {
     const saved = { progress: next, bytes }
     this.trust.learn(peer, saved)
     const warning = `Invalidations from the region "${peer}" were lost, so this one drops its entries.`
-    if (isLost) context.events.emit('drop', { region: peer }, warning)
+    if (cleared.has(keys.allItems)) context.events.emit('drop', { region: peer }, warning)
     if (isLost || this.#reported === '') this.#compareProfiles()
     this.#report(cursors)
     return { saved, isAtHead }

@@ -132,6 +132,7 @@ export class RegionalFleet {
 
   #onFailover(): void {
     this.#failoverAt = this.context.clock.now()
+    this.trust.onFailover()
     this.#outbox.onFailover(this.trust.refreshedAt)
     this.follower.onFailover()
   }

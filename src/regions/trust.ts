@@ -28,6 +28,8 @@ export class Trust {
   #floors: Floor[] = []
   #floorsSeen = ''
   #refreshing: Promise<void> | undefined
+  /** The store may have gone back to older records than those in `#known`. */
+  #isInDoubt = false
   #profileAt = Number.NEGATIVE_INFINITY
 
   constructor(private readonly context: Context) {}
@@ -48,7 +50,13 @@ export class Trust {
   /** A record that has only grown old in this process, as while it was frozen, is no reason to drop an entry. */
   refreshIfOld(): Promise<void> | undefined {
     const isOld = Math.abs(this.context.clock.now() - this.refreshedAt) > 2 * beatOf(this.context)
-    return isOld ? this.refresh() : undefined
+    return isOld || this.#isInDoubt ? this.refresh() : undefined
+  }
+
+  /** A promoted replica has only the removals that its own records show, so those are read before any entry is served. */
+  onFailover(): void {
+    this.#isInDoubt = true
+    this.allUntil = Number.NEGATIVE_INFINITY
   }
 
   /** Rejects if the store fails. */
@@ -78,6 +86,7 @@ export class Trust {
     )
     for (const [at, peer] of peers.entries()) this.#known.set(peer, all[at] as Known)
     this.refreshedAt = clock.now()
+    this.#isInDoubt = false
     this.#judge()
     if (profile && clock.now() - this.#profileAt < RENEW_PROFILE_MS) return
     this.#profileAt = clock.now()
@@ -109,7 +118,7 @@ export class Trust {
     const starts = this.#floors.map(({ from }) => from)
     const coming = starts.filter((from) => from > now)
     const heardUntil = this.#heardAt + this.context.maxLag
-    this.allUntil = Math.min(heardUntil, ...starts)
+    if (!this.#isInDoubt) this.allUntil = Math.min(heardUntil, ...starts)
     this.tiersUntil = Math.min(heardUntil, ...coming)
 
     // A tier is emptied when a floor begins to apply. What it keeps from then on has been judged by that floor.

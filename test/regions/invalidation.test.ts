@@ -234,6 +234,7 @@ test('a failover that loses a record which nobody had read is made up for by its
   mend('us')
   await reconnect()
   expect(await us.rowOf('a')).toBe(2)
+  expect(us.events).toEqual([{ dropped: 'eu' }])
 })
 
 test('a store that is full still deletes, in every region', async () => {

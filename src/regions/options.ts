@@ -20,7 +20,10 @@ export interface RegionalStoreOptions {
   readonly here: string
   /** The name of the region whose store keeps the budgets, the throttles and the go-live times. */
   readonly home: string
-  /** Each region's store by its name, this one's included. */
+  /**
+   * Each region's store by its name, this one's included. Each must answer within 2 seconds, even under a longer
+   * `storeTimeout`: a write that this region takes longer to record rejects.
+   */
   readonly regions: Readonly<Record<string, Store>>
   /** While another region has not been heard from for this long, no older entry is served. Default: `'30s'`. */
   readonly maxLag?: Duration | undefined

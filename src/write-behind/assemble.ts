@@ -8,6 +8,7 @@ import { pathOf } from '../contract/version.js'
 import { type Key, keyText } from '../entry/keys.js'
 import { baseOf } from '../store/branch/index.js'
 import { StoreLink } from '../store/link.js'
+import { Audit } from './audit.js'
 import { evictionCheck } from './eviction.js'
 import { QueueKeys, tagOf } from './format.js'
 import { Intake } from './intake.js'
@@ -60,6 +61,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
     batchSize,
     timeout: settings.timeout,
   })
+  const audit = new Audit(queue, settings.delay)
   const values = new Values(newest, queue, random, onError)
   const reporter = new Reporter(inspection, contract, newest.number, instance, () => queue.now())
   async function invalidate(keys: readonly Key[]): Promise<void> {
@@ -74,6 +76,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
   const intake = new Intake({
     settings,
     queue,
+    audit,
     clock,
     version,
     prepare: () => Promise.all([checkEviction(), values.keepShape(), reporter.noteWriting()]),
@@ -93,6 +96,7 @@ export function assemble(settings: Settings, cache: Cache, inspection: Inspectio
     origin: host.origin(settings.origin),
     background,
     reporter,
+    audit,
     invalidate,
     onError,
     onProgress: () => intake.nudge(),

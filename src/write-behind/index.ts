@@ -11,7 +11,8 @@
 //   W2. Lists the key, unless the record is still    S3. Removes the items' entries from the cache.
 //       waiting, and so is listed already.           S4. Calls `saveMany`.
 //   W3. Swaps what it saw for its record.            S5. Removes each record, if it may.
-//   W4. Removes the cache's entry, and resolves.     S6. Removes the page, less the keys that must stay.
+//   W4. Checks that the key is listed, removes       S6. Removes the page, less the keys that must stay.
+//       the cache's entry, and resolves.
 //
 // A writer dies. After W1 its placeholder expires. After W2 a page lists a key with no write, and the saver drops it.
 // After W3 the write is saved though nobody was told, and S3 removes the older entry that W4 would have.
@@ -23,9 +24,11 @@
 // Two writers of a key are ordered by W3 alone. W4 removes the entry and does not set it, so it has no order to get wrong.
 // A writer that keeps losing W3 to others resolves as one whose write was replaced at once.
 //
-// The queue fails over, back to a moment between W1 and W2, and W3 reaches the new primary. Its record is then in no
-// page. So a writer that hears of a failover lists its keys again before it resolves. It may die first, or not hear, so
-// a writer that skips W2 also checks that the ledger does list the key.
+// The queue fails over, which can lose W2 and keep W3, or lose S5 and keep S6. Either leaves a record in no page, and a
+// store may tell of a failover late, or never. So W4 (audit.ts) always looks for the key in the ledger, and lists it
+// again if need be. A claimed page may be on its way out, so it counts only if the writer made that listing itself, and
+// has heard of no failover since. A record that is still in no page was never acknowledged, or was under way during the
+// failover, or it or a later write has been saved. Only a load can come upon it, which serves it and has it listed.
 //
 // A saver dies. Its claim lapses, and another takes the page, whose records are all there unless they were saved.
 //

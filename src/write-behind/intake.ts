@@ -2,18 +2,9 @@ import { type Cancel, type Clock, nextTurn } from '../base/clock.js'
 import { type Deferred, deferred } from '../base/deferred.js'
 import { ClosedError, ContentionError, LimitError } from '../base/errors.js'
 import { isSameWrite } from '../entry/format.js'
+import type { Audit } from './audit.js'
 import { HEADS } from './format.js'
-import {
-  addKeys,
-  hurry,
-  listAtOnce,
-  listedIn,
-  nextId,
-  noteSaver,
-  noteWait,
-  numberAfter,
-  roomFor,
-} from './ledger.js'
+import { addKeys, hurry, nextId, noteSaver, noteWait, numberAfter, roomFor } from './ledger.js'
 import type { Queue } from './queue.js'
 import { isVacant, type QueueRecord, recordIn } from './record.js'
 import type { Settings } from './settings.js'
@@ -43,6 +34,7 @@ interface Looked {
 export interface IntakeParts {
   readonly settings: Settings
   readonly queue: Queue
+  readonly audit: Audit
   readonly clock: Clock
   readonly version: string
   /** Must have resolved before anything is queued. */
@@ -137,7 +129,7 @@ export class Intake {
   }
 
   async #store(round: readonly Incoming[]): Promise<void> {
-    const { queue, version, prepare } = this.parts
+    const { queue, audit, version, prepare } = this.parts
     const { failovers } = queue
     await prepare()
     const looked = await Promise.all(
@@ -149,18 +141,11 @@ export class Intake {
     const canJoin = ({ record }: Looked): boolean => record?.state === 'waiting' && record.version === version
     const unlisted = looked.filter((it) => !canJoin(it))
     const { count, sequence } = unlisted.length > 0 ? await this.#list(unlisted) : { count: 0, sequence: 0 }
-    const joining = looked.filter(canJoin)
-    const admitted = [...joining, ...unlisted.slice(0, count)]
-    const [results, isListed] = await Promise.all([
-      Promise.allSettled(admitted.map((it) => this.#put(it, sequence))),
-      joining.length > 0 ? queue.ledger().then(listedIn) : undefined,
-    ])
-
-    // A failover may have lost a listing, and kept the record that followed it: see index.ts.
-    const isLost = ({ write, record }: Looked): boolean => !isListed?.(write.text, record?.sequence as number)
-    const unsure = queue.failovers === failovers ? joining.filter(isLost) : admitted
-    const texts = unsure.map(({ write }) => write.text)
-    if (texts.length > 0) await queue.change((ledger, turn) => listAtOnce(ledger, turn, texts, version))
+    const [joining, listed] = [looked.filter(canJoin), unlisted.slice(0, count)]
+    const admitted = [...joining, ...listed]
+    const results = await Promise.allSettled(admitted.map((it) => this.#put(it, sequence)))
+    if (queue.failovers === failovers) await audit.checkWritten(textsOf(listed), textsOf(joining))
+    else await audit.checkWritten([], textsOf(admitted))
 
     for (const [at, result] of results.entries()) {
       const { write } = admitted[at] as Looked
@@ -261,6 +246,10 @@ export class Intake {
     }
     this.#run()
   }
+}
+
+function textsOf(writes: readonly Looked[]): string[] {
+  return writes.map(({ write }) => write.text)
 }
 
 function oldestFirst(writes: ReadonlyMap<string, Incoming>): Incoming[] {

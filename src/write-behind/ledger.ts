@@ -126,13 +126,6 @@ export function listAtOnce(ledger: Ledger, turn: Turn, keys: readonly string[], 
   addKeys(ledger, turn, keys, { lane: 'queued', version, due: turn.now })
 }
 
-/** Gives a test of whether a waiting write is listed. A spilled page is taken to have it if it is old enough to. */
-export function listedIn({ pages }: Ledger): (key: string, sequence: number) => boolean {
-  const queued = pages.filter(({ lane }) => lane === 'queued')
-  const inline = new Set(queued.flatMap(({ keys }) => keys ?? []))
-  return (key, sequence) => inline.has(key) || queued.some(({ keys, order }) => !keys && order < sequence)
-}
-
 /** Ends the wait of pages that were only gathering writes. */
 export function hurry({ pages }: Ledger, now: number): void {
   for (const page of pages) if (page.lane === 'queued' && page.isOpen) page.due = Math.min(page.due, now)

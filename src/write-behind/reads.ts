@@ -47,7 +47,7 @@ export interface ReadParts {
   readonly queue: Queue
   readonly values: Values
   readonly clock: Clock
-  readonly saver: { wake(): void }
+  readonly saver: { wake(): void; noteRead(text: string): void }
   /** Removes these items' entries from the cache, which voids any load or hydration of them that is under way. */
   invalidate(keys: readonly Key[]): Promise<void>
 }
@@ -112,6 +112,7 @@ export class QueueFirst {
       const entry = entryOf(record)
       if (!record || !entry)
         throw new StoreError(`${contract}: a queued write is damaged, or from a newer stillwarm.`)
+      saver.noteRead(keyText(key))
       if (isDelete(entry)) return undefined
       const value = await this.#completed(key, entry, context)
       if (value && record.version !== tagOf(values.version)) await this.#keepOutOfCache([key])

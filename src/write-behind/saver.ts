@@ -4,6 +4,7 @@ import { type Deferred, deferred } from '../base/deferred.js'
 import { because, StoreError } from '../base/errors.js'
 import type { Origin } from '../origin/origin.js'
 import type { Slot } from '../origin/slots.js'
+import type { Audit } from './audit.js'
 import { Batch, type BatchParts } from './batch.js'
 import { SetAsideError } from './errors.js'
 import {
@@ -27,6 +28,7 @@ export interface SaverParts extends Omit<BatchParts, 'onQueued'> {
   readonly origin: Origin
   readonly background: Background
   readonly reporter: Reporter
+  readonly audit: Audit
   /** A page has been dealt with. */
   onProgress(): void
 }
@@ -34,7 +36,8 @@ export interface SaverParts extends Omit<BatchParts, 'onQueued'> {
 interface Claimed {
   readonly claim: number
   readonly page: Page
-  readonly texts: readonly string[]
+  /** `undefined` if the page was spilled, and its keys are gone. */
+  readonly texts: readonly string[] | undefined
   /** As it was when the page was claimed. */
   readonly ledger: Ledger
 }
@@ -77,6 +80,12 @@ export class Saver {
     else if (this.parts.clock.now() + wait < this.#restsUntil) this.#rest(wait)
   }
 
+  /** A reader has met this key's record, so the next look makes sure that it will be saved. */
+  noteRead(text: string): void {
+    this.parts.audit.noteRead(text)
+    this.wakeWithin(BUSY_LOOK_MS)
+  }
+
   stop(): void {
     this.#state = 'stopped'
     this.#cancelRest?.()
@@ -98,8 +107,9 @@ export class Saver {
   }
 
   async #saveOwnWrites(): Promise<void> {
-    const { queue, clock, version } = this.parts
+    const { queue, audit, clock, version } = this.parts
     if (this.#state === 'stopped') return
+    await audit.checkRead()
     const isOwn = (page: Page): boolean =>
       page.lane === 'queued' && page.version === version && !page.failures
     const { pages, counter: last } = await queue.ledger()
@@ -139,7 +149,7 @@ export class Saver {
 
   /** Gives the time until the next look. */
   async #look(): Promise<number> {
-    const { queue, reporter, version, origin, settings } = this.parts
+    const { queue, audit, reporter, version, origin, settings } = this.parts
     const ledger = await reporter.observe(() => queue.ledger())
     if (this.#state === 'stopped') return 0
     const now = queue.now()
@@ -154,6 +164,7 @@ export class Saver {
     const hasOwn = ledger.pages.some((page) => page.lane === 'queued' && page.version === version)
     if (hasOwn && !isSaving(ledger, version, now + CLAIM_MS / 2)) await queue.change(noteSaver)
     if (needsTidying(ledger)) await tidy(queue)
+    if (await audit.checkRead()) this.wake()
 
     const isBusy = due > 0 || reporter.owesReport || ledger.pages.some(({ lane }) => lane === 'queued')
     const longest = isRefused ? REFUSED_LOOK_MS : isBusy ? BUSY_LOOK_MS : IDLE_LOOK_MS
@@ -193,12 +204,14 @@ export class Saver {
     try {
       const claimed = await this.#claim().finally(() => this.#slotsAsked--)
       if (!claimed) return
-      const { claim, page, texts, ledger } = claimed
+      const { claim, page, texts = [], ledger } = claimed
       const renew = (): void => {
         queue.change((ledger, turn) => renewClaim(ledger, turn, claim)).catch(() => {})
         cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
       }
       cancelRenewal = clock.after(CLAIM_MS / 4, renew, true)
+      // The page can go only once its records have been found in another way.
+      if (!claimed.texts) await relist(queue, page)
 
       batch = new Batch({ ...this.parts, onQueued: () => this.wake() }, page, ledger, slot)
       const { verdicts } = batch
@@ -220,10 +233,7 @@ export class Saver {
     if (!first?.claim) return undefined
     const claim = first.claim.id
     const texts = await queue.keysOf(first)
-    // If something has removed them, the page can go only once its records have been found in another way.
-    if (!texts) await relist(queue)
-    if (!texts || texts.length <= settings.batchSize)
-      return { claim, page: first, texts: texts ?? [], ledger }
+    if (!texts || texts.length <= settings.batchSize) return { claim, page: first, texts, ledger }
     const page = await queue.change((ledger, turn) => cutToBatch(ledger, turn, claim, texts))
     return page && { claim, page, texts: texts.slice(0, settings.batchSize), ledger }
   }

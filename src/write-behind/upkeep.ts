@@ -58,16 +58,26 @@ export async function keysIn(queue: Queue, pages: readonly Page[]): Promise<Set<
   return new Set(lists.flatMap((keys) => keys ?? []))
 }
 
-/** Lists every record that no page does, which takes a scan. Listing a key twice does no harm. */
-export async function relist(queue: Queue): Promise<void> {
+/** Lists those of the keys that hold a record, and gives whether any does. Listing a key twice does no harm. */
+export async function listRecords(queue: Queue, texts: readonly string[]): Promise<boolean> {
+  const records = (await queue.records(texts)).map(recordIn)
+  if (!records.some(Boolean)) return false
+  await queue.change((ledger, turn) => {
+    for (const [at, record] of records.entries())
+      if (record) listAtOnce(ledger, turn, [texts[at] as string], record.version)
+  })
+  return true
+}
+
+/** For a page whose keys are gone: lists every record that no page does, which takes a scan. */
+export async function relist(queue: Queue, lost: Page): Promise<void> {
   const listed = await keysIn(queue, (await queue.ledger()).pages)
   for await (const found of pagesOf(queue, queue.keys.records)) {
     const texts = found.map((key) => key.slice(queue.keys.records.length)).filter((it) => !listed.has(it))
-    const records = (await queue.records(texts)).map(recordIn)
-    if (!records.some(Boolean)) continue
-    await queue.change((ledger, turn) => {
-      for (const [at, record] of records.entries())
-        if (record) listAtOnce(ledger, turn, [texts[at] as string], record.version)
-    })
+    await listRecords(queue, texts)
   }
+  // Its writes may be in any page now, and a `flush` that waits for them must go on waiting.
+  await queue.change(({ pages }) => {
+    for (const page of pages) page.order = Math.min(page.order, lost.order)
+  })
 }

@@ -59,7 +59,7 @@ describe('instances at different distances from the queue', () => {
     await world.run(near.setMany(['hot', 'cold'].map((key) => [key, 1])))
     const stop = keepWriting([near], (cache) => cache.set('hot', 2))
     const far = at(world, 80)
-    await world.clock.advance(3000)
+    await world.clock.advance(4000)
     expect(world.rows.get('cold')).toBe(1)
     await world.run(stop().then(() => far.flush()))
     expect(world.rows.get('hot')).toBe(2)

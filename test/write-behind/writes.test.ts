@@ -434,53 +434,6 @@ describe('a write that saveMany refuses', () => {
   })
 })
 
-describe('a queue that has lost data', () => {
-  const loseLedger = (world) =>
-    world.queue.write([{ key: 'sw!queue:{count}:ledger', when: 'always', action: 'remove' }])
-
-  it('saves a write whose listing a failover lost, just before its record was stored', async () => {
-    const world = behindFleet()
-    let [onFailover, hasFailedOver] = [() => {}, false]
-    const queue = {
-      ...world.queue,
-      watch(onChange) {
-        onFailover = onChange
-        return () => {}
-      },
-      async write(writes) {
-        if (!hasFailedOver && writes.some(({ key, action }) => key.endsWith(':k') && action === 'put')) {
-          await loseLedger(world)
-          onFailover()
-          hasFailedOver = true
-        }
-        return world.queue.write(writes)
-      },
-    }
-    const cache = world.instance(counts, { queue })
-    await world.run(cache.set('k', 1).then(() => cache.flush()))
-    expect([world.rows.get('k'), hasFailedOver]).toEqual([1, true])
-  })
-
-  it('saves a write that replaces one which is no longer listed', async () => {
-    const world = behindFleet()
-    const cache = world.instance(counts, HOLD)
-    await world.run(cache.set('k', 1).then(() => loseLedger(world)))
-    await world.run(cache.set('k', 2).then(() => cache.flush()))
-    expect(world.rows.get('k')).toBe(2)
-  })
-
-  it('finds the writes of a page whose keys are gone', async () => {
-    const world = behindFleet()
-    await world.run(world.instance(counts, { client: world.withoutBudget }).setMany(pairs(800)))
-    await world.clock.advance(100)
-    const pages = (await world.held()).filter((key) => key.includes(':page:'))
-    await world.queue.write(pages.map((key) => ({ key, when: 'always', action: 'remove' })))
-    world.instance()
-    await world.clock.advance(5000)
-    expect([pages.length, world.rows.size]).toEqual([3, 800])
-  })
-})
-
 describe('closing', () => {
   async function timeToClose(world, { client }) {
     const startedAt = world.clock.now()

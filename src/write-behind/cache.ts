@@ -6,7 +6,8 @@ import { INSPECT, type Inspection } from '../client/inspect.js'
 import { type Key, keyText } from '../entry/keys.js'
 import type { Parts } from './assemble.js'
 import { SetAsideError } from './errors.js'
-import { hurry } from './ledger.js'
+import { tagOf } from './format.js'
+import { hurry, isAwaitingSave, type Ledger } from './ledger.js'
 import { discardSetAside, listSetAside, retrySetAside } from './set-aside.js'
 import type { SetAsideWrite } from './types.js'
 
@@ -76,7 +77,7 @@ export class QueuedCache {
   }
 
   async flush(options: { readonly signal?: AbortSignal } = {}): Promise<void> {
-    const { queue, writes, saver, clock, settings } = this.#parts
+    const { queue, writes, saver, values, clock, settings } = this.#parts
     this.#checkOpen()
     checkOptionNames('flush', options, ['signal'])
     const { signal } = options
@@ -88,13 +89,17 @@ export class QueuedCache {
       hurry(ledger, now)
       return ledger.counter
     })
+    const isDrained = (ledger: Ledger): boolean =>
+      ledger.pages.every(
+        (it) => it.order > last || !isAwaitingSave(ledger, it, tagOf(values.version), queue.now()),
+      )
     saver.wake()
     for (let pause = 1; ; pause = Math.min(LONGEST_PAUSE_MS, 2 * pause)) {
       // The writes are safe meanwhile, so a queue that stops answering is waited for like an origin that does.
       const ledger = await queue
         .ledger()
         .catch((error) => (error instanceof StoreError ? undefined : Promise.reject(error)))
-      if (ledger?.pages.every(({ lane, order }) => lane !== 'queued' || order > last)) break
+      if (ledger && isDrained(ledger)) break
       await sleep(clock, pause)
       signal?.throwIfAborted()
       this.#checkOpen()

@@ -4,7 +4,7 @@ import { ClosedError, ContentionError, LimitError } from '../base/errors.js'
 import { isSameWrite } from '../entry/format.js'
 import type { Audit } from './audit.js'
 import { HEADS } from './format.js'
-import { addKeys, hurry, nextId, noteSaver, noteWait, numberAfter, roomFor } from './ledger.js'
+import { addKeys, dropFromAside, hurry, nextId, noteSaver, noteWait, numberAfter, roomFor } from './ledger.js'
 import type { Queue } from './queue.js'
 import { isVacant, type QueueRecord, recordIn } from './record.js'
 import type { Settings } from './settings.js'
@@ -168,6 +168,7 @@ export class Intake {
       const room = roomFor(ledger, maxPending, since, turn.now)
       const texts = writes.slice(0, room).map(({ write }) => write.text)
       addKeys(ledger, turn, texts, { lane: 'queued', version: turn.version, due: turn.now + delay })
+      if (writes.some(({ record }) => record?.reason)) dropFromAside(ledger, texts)
       if (texts.length === room) hurry(ledger, turn.now)
       this.#isDue = ledger.pages.some(({ due, claim }) => due <= turn.now && !claim)
       if (texts.length === 0) return { count: 0, sequence: 0 }

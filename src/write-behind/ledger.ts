@@ -5,7 +5,7 @@ export type Lane = 'queued' | 'aside' | 'kept'
 
 /** Keys that wait together. One that is claimed has a batch at most, for one call of `saveMany`. */
 export interface Page {
-  /** A page whose keys change, other than by growing while it is open, gets a new id. */
+  /** A page that may have been spilled gets a new id if its keys change. */
   id: number
   /** The id of the oldest page that it descends from, which is what `flush` waits on. */
   order: number
@@ -126,6 +126,16 @@ export function listAtOnce(ledger: Ledger, turn: Turn, keys: readonly string[], 
   addKeys(ledger, turn, keys, { lane: 'queued', version, due: turn.now })
 }
 
+/** For keys that have just been queued, so that `status` and `publish` stop counting the writes that they replace. */
+export function dropFromAside(ledger: Ledger, keys: readonly string[]): void {
+  for (const page of ledger.pages) {
+    if (page.lane !== 'aside' || page.claim || page.isSpilled) continue
+    page.keys = page.keys?.filter((key) => !keys.includes(key))
+    page.count = page.keys?.length ?? page.count
+  }
+  ledger.pages = ledger.pages.filter(({ count }) => count > 0)
+}
+
 /** Ends the wait of pages that were only gathering writes. */
 export function hurry({ pages }: Ledger, now: number): void {
   for (const page of pages) if (page.lane === 'queued' && page.isOpen) page.due = Math.min(page.due, now)
@@ -144,11 +154,20 @@ export function isClaimLive({ pages }: Ledger, id: number, now: number): boolean
   return pages.some(({ claim }) => claim?.id === id && claim.until > now)
 }
 
+function isUntried({ triedBy }: Page, version: string): boolean {
+  return triedBy !== undefined && !triedBy.includes(version)
+}
+
+/** Whether the page is queued, or was set aside by other code and this version is about to try it. */
+export function isAwaitingSave(ledger: Ledger, page: Page, version: string, now: number): boolean {
+  const isLeftToOthers = page.version !== version && isSaving(ledger, page.version, now)
+  return page.lane === 'queued' || (isUntried(page, version) && !isLeftToOthers)
+}
+
 /** When this version may claim the page. Code leaves another version's writes to it, for as long as that is saving. */
 export function claimableAt(ledger: Ledger, page: Page, version: string): number {
-  const isUntried = page.triedBy !== undefined && !page.triedBy.includes(version)
   const yieldsUntil = page.version === version ? 0 : (ledger.savers[page.version] ?? 0)
-  return Math.max(isUntried ? 0 : page.due, page.claim?.until ?? 0, yieldsUntil)
+  return Math.max(isUntried(page, version) ? 0 : page.due, page.claim?.until ?? 0, yieldsUntil)
 }
 
 /**

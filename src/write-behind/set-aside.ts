@@ -10,7 +10,7 @@ import { isDelete } from './values.js'
 const isSetAside = (seen: Buffer | null): boolean =>
   !isVacant(seen) && (recordIn(seen)?.reason !== undefined || !recordIn(seen))
 
-/** A key stays in its page after a later write has replaced the one that was set aside, so the records decide. */
+/** A key may stay in its page after a later write has replaced the one that was set aside, so the records decide. */
 export async function listSetAside(queue: Queue): Promise<SetAsideWrite[]> {
   const pages = (await queue.ledger()).pages.filter(({ lane }) => lane === 'aside')
   const texts = [...(await keysIn(queue, pages))]

@@ -157,6 +157,26 @@ describe('a rollback', () => {
     expect(world.rows.get('u')).toEqual(twoRoles)
   })
 
+  it('lets the first flush on the way forward wait for what was set aside', async () => {
+    const world = await leftBy(v2, twoRoles)
+    await expectSetAside(world, world.instance(v1), 2)
+    await world.run(world.instance(v2, { saveMany: metered(world, 300, world.save) }).flush())
+    expect(world.rows.get('u')).toEqual(twoRoles)
+  })
+
+  it('does not let flush wait for a write that the version which made it has set aside, and still runs', async () => {
+    const world = behindFleet()
+    const next = world.instance(v2, {
+      saveMany: (writes) => writes.has('u') && Promise.reject(new Error('no')),
+    })
+    await world.run(next.set('u', twoRoles).then(() => next.flush().catch(() => {})))
+    await world.run(next.set('other', twoRoles).then(() => world.sleep(200)))
+    const startedAt = world.clock.now()
+    await expect(world.run(world.instance(v1).flush())).rejects.toMatchObject({ code: 'WRITE_SET_ASIDE' })
+    expect(world.clock.now() - startedAt).toBeLessThan(1000)
+    expect(world.takeCodes()).toEqual(['CALLBACK_FAILED', 'WRITE_SET_ASIDE'])
+  })
+
   it('does not update a newer write through its view', async () => {
     const world = await leftBy(v2, twoRoles)
     const old = world.instance(v1)
@@ -279,7 +299,7 @@ describe.each(['apart', 'shared'])("commands, when the queue's store is %s", (wh
     },
   )
 
-  it('status shows what waits and what is set aside, which publish counts too', async () => {
+  it('status shows what waits and what is set aside, which publish counts too, until it is replaced', async () => {
     const { world, place, refusals, queue } = scene()
     await leftBy(v1, user1('u'), world, { queue })
     const cache = world.instance(onlyV2, { queue, delay: '1h' })
@@ -293,5 +313,10 @@ describe.each(['apart', 'shared'])("commands, when the queue's store is %s", (wh
     expect(lines.join().includes('v2 may have been queued since')).toBe(where === 'apart')
     expect(await refusals()).toMatchObject([{ message: expect.stringContaining('0 waiting, 1 set aside') }])
     expect(world.takeCodes()).toEqual(['WRITE_SET_ASIDE'])
+
+    await world.run(cache.set('u', user2('u')))
+    await world.clock.advance(30_000)
+    expect((await world.run(status(place))).queues[0].setAside).toEqual({})
+    expect(await refusals()).toEqual([])
   })
 })

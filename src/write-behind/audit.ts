@@ -1,5 +1,5 @@
 // A failover can undo one step of a writer or a saver and keep the next, which leaves a record that no page lists.
-// Nobody need hear of it in time, or at all, so writers and readers check for themselves. index.ts has the argument.
+// The store may tell of it late, or never, so writers and readers check for themselves. index.ts has the argument.
 
 import { addKeys, type Page } from './ledger.js'
 import type { Queue } from './queue.js'
@@ -18,15 +18,12 @@ export class Audit {
   ) {}
 
   /**
-   * Call it once the records are stored. `listed` are keys that the writer has just listed itself, which a saver can
-   * have met only since then. For the `others` a claimed page will not do, since its saver may be done with them.
+   * Call it once the records are stored. A claimed page will not do, since its saver may be done with the keys, unless
+   * the claim is later than `listedAs`: the id that the ledger gave when the writer listed them.
    */
-  async checkWritten(listed: readonly string[], others: readonly string[]): Promise<void> {
-    const found = await Promise.all([
-      this.#unlisted(listed, ({ lane }) => lane === 'queued'),
-      this.#unlisted(others, ({ lane, claim }) => lane === 'queued' && !claim),
-    ])
-    const unlisted = found.flat()
+  async checkWritten(texts: readonly string[], listedAs: number = Number.POSITIVE_INFINITY): Promise<void> {
+    const willBeMet = ({ lane, claim }: Page): boolean => lane === 'queued' && (!claim || claim.id > listedAs)
+    const unlisted = await this.#unlisted(texts, willBeMet)
     if (unlisted.length === 0) return
     await this.queue.change((ledger, turn) =>
       addKeys(ledger, turn, unlisted, { lane: 'queued', version: turn.version, due: turn.now + this.delay }),

@@ -26,8 +26,8 @@
 //
 // The queue fails over, which can lose W2 and keep W3, or lose S5 and keep S6. Either leaves a record in no page, and a
 // store may tell of a failover late, or never. So W4 (audit.ts) always looks for the key in the ledger, and lists it
-// again if need be. A claimed page may be on its way out, so it counts only if the writer made that listing itself, and
-// has heard of no failover since. A record that is still in no page was never acknowledged, or was under way during the
+// again if need be. A claimed page may be on its way out, so it counts only if it was claimed after this writer's W2,
+// with no word of a failover. A record that is still in no page was never acknowledged, or was under way during the
 // failover, or it or a later write has been saved. Only a load can come upon it, which serves it and has it listed.
 //
 // A saver dies. Its claim lapses, and another takes the page, whose records are all there unless they were saved.

@@ -144,8 +144,10 @@ export class Intake {
     const [joining, listed] = [looked.filter(canJoin), unlisted.slice(0, count)]
     const admitted = [...joining, ...listed]
     const results = await Promise.allSettled(admitted.map((it) => this.#put(it, sequence)))
-    if (queue.failovers === failovers) await audit.checkWritten(textsOf(listed), textsOf(joining))
-    else await audit.checkWritten([], textsOf(admitted))
+    await Promise.all([
+      audit.checkWritten(textsOf(joining)),
+      audit.checkWritten(textsOf(listed), queue.failovers === failovers ? sequence : undefined),
+    ])
 
     for (const [at, result] of results.entries()) {
       const { write } = admitted[at] as Looked

@@ -85,6 +85,17 @@ describe.each(['no backlog', 'a backlog'])('a failover that loses a listing, wit
   })
 })
 
+it('saves a write whose listing is lost while an earlier write of its key is being saved', async () => {
+  const world = behindFleet()
+  const saver = world.instance(counts, { saveMany: metered(world, 1000, world.save) })
+  await world.run(saver.set('k', 1).then(() => world.sleep(200)))
+  const loseListing = await replicaOf(world, LEDGER)
+  const queue = intercepting(world, isPutOf(RECORD), (send) => loseListing().then(send))
+  await world.run(world.instance(counts, { queue, client: world.withoutBudget }).set('k', 2))
+  await world.run(saver.flush())
+  expect(world.rows.get('k')).toBe(2)
+})
+
 describe("a failover that loses a saver's removal", () => {
   /** Gives a saver that then goes on to remove its page, but only once `write` has resolved. */
   function saverBefore(world, bringBack, write) {

@@ -18,7 +18,10 @@ export interface SaveContext<K> {
 
 /** What `writeBehind` takes beside a cache's options. */
 export interface QueueOptions<Value, K> {
-  /** Where writes wait. For a while it holds their only copy, so one that may evict is refused. */
+  /**
+   * Where writes wait. For a while it holds their only copy, so one that may evict is refused. A Redis needs
+   * persistence, since a restart without it loses them all, and room for twice `maxPending` writes.
+   */
   readonly queue: Store
   /**
    * Writes a batch to the origin, in which `undefined` is a delete. It may be given a write again. If it throws, the

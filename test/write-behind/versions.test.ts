@@ -299,6 +299,13 @@ describe.each(['apart', 'shared'])("commands, when the queue's store is %s", (wh
     },
   )
 
+  it.runIf(where === 'apart')("a command that is given the queue's store needs no report", async () => {
+    const world = await leftBy(v1, user1('u'))
+    const other = contract('other').version(1, z.string())
+    const place = world.client({ store: world.queue }).cache(other, { ttl: '1h' })[INSPECT]
+    expect((await world.run(publish(second, place))).findings).toMatchObject([{ rule: 'writes-queued' }])
+  })
+
   it('status shows what waits and what is set aside, which publish counts too, until it is replaced', async () => {
     const { world, place, refusals, queue } = scene()
     await leftBy(v1, user1('u'), world, { queue })

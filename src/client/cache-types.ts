@@ -97,6 +97,7 @@ export interface Cache<H extends History = History, K = Key, Missing = undefined
    * - The result is checked by the schema, or by the shape alone if the schema cannot parse its own output, and gets
    *   no defaults or transforms. The entry keeps its expiry and tags, and a pending field stays pending unless you
    *   fill it.
+   * - Given no value, `edit` may give none. That still removes any value which this cache could not read.
    * - If old code updates a value that newer code wrote, newer code reloads it. Old code reloads an updated value if
    *   its `down` would have needed a pending field.
    *

@@ -131,6 +131,40 @@ describe('update', () => {
     expect(await cache.get('a')).toBeUndefined()
   })
 
+  test('with nothing to edit, it removes a value that only another version can read', async () => {
+    const world = fleet()
+    const plain = contract('title').version(1, z.object({ title: z.string() }))
+    const older = world.client().cache(plain, { ttl })
+    const dated = plain.version(2, z.object({ title: z.string(), year: z.number() }), { reload: true })
+    const newer = world.client().cache(dated, { ttl })
+    await older.set('a', { title: 'Draft' })
+    expect(await world.clock.run(newer.update('a', (it) => it && { ...it, title: 'Final' }))).toBeUndefined()
+    expect(await older.get('a')).toBeUndefined()
+  })
+
+  test('with nothing to edit, it neither makes up a "not found" nor prolongs one', async () => {
+    const world = fleet()
+    const load = vi.fn(() => undefined)
+    const cache = world.client().cache(counts, { ttl, notFoundTtl: '10s', load })
+    const withoutLoader = world.client().cache(counts, { ttl })
+    await world.clock.run(withoutLoader.update('a', (n) => n))
+    await cache.get('a')
+    await world.clock.advance(6000)
+    await world.clock.run(cache.update('a', (n) => n))
+    await cache.get('a')
+    expect(load).toHaveBeenCalledTimes(1)
+    await world.clock.advance(6000)
+    await cache.get('a')
+    expect(load).toHaveBeenCalledTimes(2)
+  })
+
+  test('with nothing to edit, it leaves a value that was set while it ran', async () => {
+    const world = fleet()
+    const [cache, other] = range(2).map(() => world.client().cache(counts, { ttl }))
+    const edit = vi.fn((n) => n && n + 1).mockImplementationOnce(() => other.set('a', 1))
+    expect(await world.clock.run(cache.update('a', edit))).toBe(2)
+  })
+
   test('a pending field stays pending and is hydrated later, and old readers see the edit', async () => {
     const world = fleet()
     const load = vi.fn()

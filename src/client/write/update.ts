@@ -49,7 +49,7 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
         const form = await edited(item, edit, answer)
         // This leaves the block as it is. It is how a store that has copies elsewhere hears of the change.
         await entries.remove(item)
-        return form?.value
+        return form.value
       }
       if (isUnstored) unstored++
       else {
@@ -65,15 +65,17 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
   async function attempt(item: Item, edit: Edit, answer: Answer, commit: Commit): Promise<unknown> {
     const { entry, base, value } = answer
     const form = await edited(item, edit, answer)
-    if (!form) return undefined
+    // With nothing to edit, it still writes that nothing. The origin has changed all the same, and there may be an
+    // older value that this cache does not see: one at a version that it cannot read, or in another store.
+    const isEmpty = form.value === undefined
 
     if (entry && base) {
       const fromView = /* @fence edited-view */ isView(base)
       const draft = entries.draft(item, form, { loadTime: entry.loadTime, fromView })
       // An edit builds on what was loaded, so it does not make the entry any fresher.
       const left = Math.ceil(expiry.servedUntil(entry, { base, value }, item) - link.store.now())
-      const freshFor =
-        value === undefined ? draft.freshFor : Math.max(1, Math.min(left, expiry.ttlOf(form.value, item)))
+      const isNew = value === undefined && !isEmpty
+      const freshFor = isNew ? draft.freshFor : Math.max(1, Math.min(left, expiry.ttlOf(form.value, item)))
       const replacement = { ...draft, freshFor, cause: 'update', ticket: ticketOf(entry), base } as const
       return (await commit.replace(replacement, /* @fence update-needs-entry */ entry)).stored
         ? form.value
@@ -81,18 +83,19 @@ export function updater(parts: UpdateParts): (item: Item, edit: Edit) => Promise
     }
 
     // A key can be empty twice, so a put that arrives late must not rest on that. A lease is minted only once.
-    const draft = entries.draft(item, form)
+    const draft = entries.draft(item, form, isEmpty ? { ttl: 0 } : {})
     return leases.holding(async (holder) => {
       const lease = await holder.takeOrThrow(item.storeKey, 'load', heldAs(answer.unusable))
       if (lease.type === 'refused') return LOST
-      return (await commit.replace(replacementOf(draft, 'update', 'load'), lease)).stored ? form.value : LOST
+      const { stored } = await commit.replace(replacementOf(draft, 'update', 'load'), lease)
+      return stored || isEmpty ? form.value : LOST
     })
   }
 
-  /** Gives `undefined` if there was no value, and the function has given none. */
-  async function edited(item: Item, edit: Edit, { value, pending }: Answer): Promise<Versioned | undefined> {
+  /** The function may give no value only if it was given none. */
+  async function edited(item: Item, edit: Edit, { value, pending }: Answer): Promise<Versioned> {
     const result = await inTime(item, () => edit(value === undefined ? value : copy(value)))
-    if (value === undefined && result === undefined) return undefined
+    if (value === undefined && result === undefined) return { version, value, pending }
     return checkEdit({ version, value, pending }, result, '`update`')
   }
 

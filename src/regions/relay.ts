@@ -1,10 +1,10 @@
-import { because, OptionError, StoreError } from '../base/errors.js'
+import { because, StoreError } from '../base/errors.js'
 import type { Write } from '../store/store.js'
 import { applyChanges } from './apply.js'
 import { beatOf, type Context } from './context.js'
 import { LANES } from './keys.js'
 import { type Cursor, readLane } from './log.js'
-import { decodeProfile, profileWrite } from './profile.js'
+import { PeerCheck } from './peer-check.js'
 import { type Floor, type Progress, progressWrite, withFloor, withFloors } from './progress.js'
 import { encodeRecord } from './records.js'
 import { Replay } from './replay.js'
@@ -21,6 +21,7 @@ const READ_BY_TTL_MS = 30 * 86_400_000
  */
 export class Relay {
   readonly #replay: Replay
+  readonly #check: PeerCheck
   #isRunning = false
   #failovers = 0
   #isFailing = false
@@ -37,6 +38,7 @@ export class Relay {
     private readonly isActive: () => boolean,
   ) {
     this.#replay = new Replay(context, peer, trust)
+    this.#check = new PeerCheck(context, peer)
   }
 
   /** Recent removals may have been lost, a sweep's among them. */
@@ -124,7 +126,8 @@ export class Relay {
     this.trust.learn(peer, saved)
     const warning = `Invalidations from the region "${peer}" were lost, so this one drops its entries.`
     if (cleared.has(keys.allItems)) context.events.emit('drop', { region: peer }, warning)
-    if (isLost || this.#reported === '') this.#compareProfiles()
+    if (isLost || this.#reported === '') this.#check.compareProfiles()
+    if (this.isActive()) this.#check.confirmStore()
     this.#report(cursors)
     return { saved, isAtHead }
   }
@@ -155,25 +158,5 @@ export class Relay {
     if (this.#reported === `${bytes}`) return
     const write: Write = { key: keys.readBy(here), when: 'always', action: 'put', bytes, ttl: READ_BY_TTL_MS }
     if (await this.context.linkTo(this.peer).tryWrite(write)) this.#reported = `${bytes}`
-  }
-
-  /** Compares options with the peer. If it has no instance to describe it, a command must still know it for a region. */
-  async #compareProfiles(): Promise<void> {
-    const { context, peer } = this
-    const { keys, here, home, peers, events } = context
-    const expected = {
-      ...context,
-      here: peer,
-      peers: [here, ...peers.filter((name) => name !== peer)].sort(),
-    }
-    const result = await context.linkTo(peer).tryWrite(profileWrite(keys, expected, 'absent'))
-    const theirs = decodeProfile(result?.current)
-    if (!theirs || (theirs.here === peer && theirs.home === home && theirs.peers.includes(here))) return
-    const said = `it is "${theirs.here}", with home "${theirs.home}" and the other regions ${theirs.peers.join(', ')}`
-    events.error(
-      new OptionError(
-        `The store given for "${peer}" says that ${said}. Give every region the same home and regions.`,
-      ),
-    )
   }
 }

@@ -105,6 +105,23 @@ test.for(['set', 'update', 'delete'])(
   },
 )
 
+test.for([
+  ['no loader', { load: undefined }],
+  ['a loader that finds nothing', { load: () => undefined }],
+  ['a stored "not found"', { load: () => undefined, notFoundTtl: '1h' }],
+] as const)(
+  'an update with nothing to edit, in a cache with %s, still reaches the others',
+  async ([, options]) => {
+    const { join, clock } = threeRegions()
+    const [eu, us] = [join('eu'), join('us', {}, options)]
+    await clock.advance(3000)
+    await eu.rowOf('a')
+    expect(await clock.run(us.cache.update('a', (it) => it && { row: 2 }))).toBeUndefined()
+    await clock.advance(1000)
+    expect(await clock.run(eu.cache.peek('a'))).toBeUndefined()
+  },
+)
+
 test('loads and refreshes stay in their region, and a removal does not come back', async () => {
   const { join, clock, db } = threeRegions()
   const [eu, us] = [join('eu', {}, { ttl: '1s', staleWhileRevalidate: '1h' }), join('us')]
@@ -360,6 +377,21 @@ test('regions that disagree about home are told so', async () => {
   expect(us.errors.map(({ message }) => message)).toContainEqual(
     expect.stringMatching(/for "eu".*home "eu".*same home/),
   )
+})
+
+test('a region that is given the wrong store for another is told so, and one with no instances is no fault', async () => {
+  const { join, clock, stores } = threeRegions()
+  const us = join('us')
+  stores.us = memoryStore({ clock })
+  const eu = join('eu')
+  for (let reads = 0; reads < 8; reads++) {
+    for (const region of [eu, us]) await region.rowOf('a')
+    await clock.advance(20_000)
+  }
+  expect(eu.errors.map(({ message }) => message)).toEqual([
+    expect.stringContaining(`The store given for "us" is not the one that the region's instances use`),
+  ])
+  expect(us.errors).toEqual([])
 })
 
 test('bad options are refused with their name', () => {

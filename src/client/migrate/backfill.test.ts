@@ -48,6 +48,22 @@ describe('backfill', () => {
     expect({ ...fetch }).toMatchObject({ calls: 200, peak: 10 })
   })
 
+  test('only its last call is short, even if its reads are answered out of order', async () => {
+    const { client, store, sleep, clock } = await warm(420)
+    const read = async (keys) => {
+      if (keys.includes('sw:user:0')) await sleep(20)
+      return store.read(keys)
+    }
+    const fetchMany = vi.fn((ids) => new Map(ids.map((id) => [id, 'pro'])))
+    const hydrate = { paymentTier: { batchSize: 150, fetchMany } }
+    await clock.run(
+      client({ store: { ...store, read } })
+        .cache(v3, { ttl, hydrate })
+        .backfill(),
+    )
+    expect(fetchMany.mock.calls.map(([ids]) => ids.length).sort()).toEqual([120, 150, 150])
+  })
+
   test('an abort ends its calls, and the next run goes on from there', async () => {
     const { instance, fetch, clock, idle } = await warm(200)
     const controller = new AbortController()

@@ -14,7 +14,8 @@ export class Walk {
   #inProgress = 0
   #most = 0
   #room: Deferred<void> | undefined
-  #lastRead: Promise<void> | undefined
+  /** Settles once every read so far has been answered. On a cluster, a later one may be answered first. */
+  #reads: Promise<unknown> | undefined
   #stopped: { readonly reason: unknown } | undefined
 
   private constructor(private readonly parts: WalkParts) {
@@ -57,13 +58,14 @@ export class Walk {
     }
     for (let from = 0; from < storeKeys.length; from += ENTRIES_PER_READ) {
       await this.#untilAtMost(this.#visitor.readAhead + ENTRIES_PER_READ)
-      this.#lastRead = this.#visitAll(storeKeys.slice(from, from + ENTRIES_PER_READ), onEnd)
+      const earlier = this.#reads
+      this.#reads = this.#visitAll(storeKeys.slice(from, from + ENTRIES_PER_READ), onEnd).then(() => earlier)
     }
   }
 
   /** Resolves once nothing is in progress. */
   async drain(): Promise<void> {
-    await this.#lastRead
+    await this.#reads
     this.#visitor.stopBatching()
     await this.#untilAtMost(0)
     this.#visitor.resumeBatching()

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { startCluster, startRedis, startSentinel, type TestRedis, until } from '../support/redis.js'
 import { type Clients, clusterClients, sentinelClients, standaloneClients } from '../support/redis-clients.js'
+import { makeLag } from '../support/replica.js'
 import { Origin, open, setUp } from './support/instance.js'
 
 /** One instance for each kind of client, each with a fleet of its own, whose keys are in one hash slot. */
@@ -55,16 +56,6 @@ async function writersOn<T>(servers: T, clients: Clients<T>) {
 }
 
 const valuesOn = (server: TestRedis, keys: string[]) => server.command('mget', ...keys)
-
-/** Lets a replica catch up, and then keeps all further writes from it. The primary goes on acknowledging them. */
-async function makeLag(primary: TestRedis, replica: TestRedis) {
-  const offsetOf = async (server) =>
-    /master_repl_offset:(\d+)/.exec(await server.command('info', 'replication'))[1]
-  const target = Number(await offsetOf(primary))
-  await until('the replica has caught up', async () => Number(await offsetOf(replica)) >= target)
-  await replica.command('config', 'set', 'masteruser', 'nobody', 'masterauth', 'wrong')
-  await replica.command('client', 'kill', 'type', 'master')
-}
 
 test('every client repairs what a Sentinel failover loses', async () => {
   const servers = await startSentinel()

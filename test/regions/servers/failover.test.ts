@@ -6,6 +6,7 @@ import { regionalStore } from '../../../src/regions/index.js'
 import { redisStore } from '../../../src/store/redis/index.js'
 import { faultyStore } from '../../../src/testing/index.js'
 import { startRedis, startSentinel, until } from '../../support/redis.js'
+import { makeLag } from '../../support/replica.js'
 import { user } from '../world.js'
 
 const MAX_LAG = 2000
@@ -73,10 +74,7 @@ async function startTwoRegions() {
       await until('the sentinel knows the replica', async () =>
         `${await sentinel.command('sentinel', 'replicas', name)}`.includes('master-link-status,ok'),
       )
-      await primary.command('set', 'last to be replicated', 1)
-      await until('the replica has caught up', () => replica.command('exists', 'last to be replicated'))
-      await replica.command('config', 'set', 'masteruser', 'nobody', 'masterauth', 'wrong')
-      await replica.command('client', 'kill', 'type', 'master')
+      await makeLag(primary, replica)
     },
     /** The primary is killed last, since after a long outage a region would distrust its entries in any case. */
     async promote() {

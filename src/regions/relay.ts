@@ -75,7 +75,7 @@ export class Relay {
       if (!this.#isFailing && link.isAvailable)
         events.error(new StoreError(...because(`The region "${this.peer}" could not be followed.`, cause)))
       this.#isFailing = true
-      // A caller who comes to need this region's share of a budget then finds that its notice has been served.
+      // A share of a budget can be used only some seconds after the notice goes up, so it goes up before a caller needs one.
       if (this.peer === this.context.home) announceCutOff(this.context)
     }
     this.#isRunning = false
